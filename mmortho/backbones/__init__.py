@@ -1,0 +1,18 @@
+"""The networks, built on mmengine and mmcv.cnn so that every MM project can use them."""
+
+from .base import StagedBackbone
+from .cifar_mobilenet import CifarMobileNetV2
+from .cifar_vgg import CifarVGG
+from .named import CifarResNet, FcaNet, OrthoNet, WAResNet
+from .resnet import AttentionResNet
+
+__all__ = [
+    "AttentionResNet",
+    "CifarMobileNetV2",
+    "CifarResNet",
+    "CifarVGG",
+    "FcaNet",
+    "OrthoNet",
+    "StagedBackbone",
+    "WAResNet",
+]

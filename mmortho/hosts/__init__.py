@@ -1,0 +1,25 @@
+"""Mends for mmengine, mmcv, mmdet and mmpretrain on current PyTorch.
+
+Each waits for the module that it concerns to be imported, and applies only if the fault is there.
+"""
+
+from importlib import import_module
+from types import ModuleType
+
+from wrapt import register_post_import_hook
+
+from .ext_finder import serve_missing_ext
+from .multimodal import skip_broken_multimodal_models
+from .package_lookup import find_packages_without_pkg_resources
+
+
+def _allow_mmengine_checkpoints(_: ModuleType) -> None:
+    import_module(".safe_loading", __name__).allow_mmengine_checkpoints()
+
+
+def install() -> None:
+    register_post_import_hook(serve_missing_ext, "mmcv")
+    register_post_import_hook(_allow_mmengine_checkpoints, "mmengine.runner.checkpoint")
+    register_post_import_hook(skip_broken_multimodal_models, "mmpretrain.utils.dependency")
+    for user in ("mmengine.utils", "mmengine.config.config", "mmengine.hub.hub"):
+        register_post_import_hook(find_packages_without_pkg_resources, user)
