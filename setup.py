@@ -38,6 +38,7 @@ setup(
     # No mm package here: mmcv, mmcv-lite and the OneDL forks overwrite each other's files.
     install_requires=[
         "huggingface_hub",
+        "matplotlib>=3.6",
         "numpy",
         "pillow>=9.4",
         "pycocotools",

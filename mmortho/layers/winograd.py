@@ -23,7 +23,7 @@ def _transforms() -> tuple[Tensor, ...]:
     """``B^T``, ``G`` and ``A^T`` for flattened 2-D tiles, by Toom-Cook interpolation."""
 
     def evaluation(terms: int) -> Tensor:
-        finite = torch.tensor(_POINTS, dtype=torch.float64).vander(terms, increasing=True)
+        finite = torch.tensor(_POINTS, dtype=torch.float64)[:, None] ** torch.arange(terms)
         return torch.cat([finite, torch.eye(terms, dtype=torch.float64)[-1:]])
 
     with torch.device("cpu"):
@@ -62,7 +62,15 @@ def convolve(x: Tensor, transformed: Tensor, bias: Tensor | None, relu: bool = F
     (batch, channels, height, width), outputs = x.shape, transformed.shape[1]
     rows, columns = -(-height // 4), -(-width // 4)
     to_tiles, _, from_tiles = _transforms()
-    y = torch.empty((batch, outputs, height, width), memory_format=torch.channels_last)
+    y = torch.empty(
+        batch,
+        outputs,
+        height,
+        width,
+        dtype=x.dtype,
+        device=x.device,
+        memory_format=torch.channels_last,
+    )
     pixels = y.permute(0, 2, 3, 1)
     for images, band in _chunks(batch, rows, columns):
         data = (to_tiles @ _tiles(x, images, band, border=1)).view(36, -1, channels)

@@ -1,0 +1,6 @@
+_base_ = "../_base_/cifar100.py"
+
+model = dict(
+    backbone=dict(type="mmortho.CifarResNet", depth=56, zero_init_residual=False),
+    head=dict(in_channels=64),
+)

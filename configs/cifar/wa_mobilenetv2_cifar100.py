@@ -1,0 +1,3 @@
+_base_ = "mobilenetv2_cifar100.py"
+
+model = dict(backbone=dict(wavelet_stages=(3, 4, 6), wavelet="haar"))

@@ -1,0 +1,4 @@
+_base_ = "resnet32_cifar100.py"
+
+# The paper's headline figure for this network is that of its best wavelet (Table 3).
+model = dict(backbone=dict(wavelet_stages=(3,), wavelet="db3"))

@@ -1,0 +1,3 @@
+_base_ = "resnet56_cifar100.py"
+
+model = dict(backbone=dict(wavelet_stages=(3,), wavelet="haar"))

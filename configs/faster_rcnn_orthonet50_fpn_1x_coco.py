@@ -1,0 +1,3 @@
+_base_ = "_base_/faster_rcnn_fpn.py"
+
+model = dict(backbone=dict(type="mmortho.OrthoNet"))

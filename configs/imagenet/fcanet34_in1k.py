@@ -1,0 +1,3 @@
+_base_ = "fcanet50_in1k.py"
+
+model = dict(backbone=dict(depth=34), head=dict(in_channels=512))

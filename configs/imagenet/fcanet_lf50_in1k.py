@@ -1,0 +1,3 @@
+_base_ = "fcanet50_in1k.py"
+
+model = dict(backbone=dict(frequencies="low2"))

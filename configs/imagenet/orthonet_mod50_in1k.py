@@ -1,0 +1,3 @@
+_base_ = "../_base_/imagenet_256.py"
+
+model = dict(backbone=dict(type="mmortho.OrthoNet", variant="mod"))

@@ -1,0 +1,1 @@
+"""Timing ours beside the stock stack. Each contender runs in a process of its own."""

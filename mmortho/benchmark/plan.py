@@ -1,0 +1,73 @@
+"""What the benchmark compares."""
+
+from dataclasses import dataclass
+
+# By name: our backbone's settings, and the classifier's crop.
+MODELS = {
+    "orthonet_mod50": {"type": "mmortho.OrthoNet", "variant": "mod"},
+    "fcanet50": {"type": "mmortho.FcaNet"},
+    "waresnet50": {"type": "mmortho.WAResNet"},
+}
+
+
+@dataclass(frozen=True)
+class Contender:
+    """``code`` is "stock", "ours", or "plain": ours on a ResNet with no attention."""
+
+    code: str
+    half: bool = False
+    channels_last: bool = False
+
+    def __str__(self) -> str:
+        name = "ours, no attention" if self.code == "plain" else self.code
+        return name + ", half" * self.half + ", channels last" * self.channels_last
+
+
+@dataclass(frozen=True)
+class Case:
+    title: str
+    work: str  # module.function; it takes a Job and returns the step to time.
+    rounds: int
+    contenders: tuple[Contender, ...]  # The first is the baseline.
+
+
+@dataclass(frozen=True)
+class Job:
+    contender: Contender
+    model: str
+    device: str
+    precision: str
+    shrink: int = 1
+    compile: bool = False
+
+    @property
+    def stock(self) -> bool:
+        return self.contender.code == "stock"
+
+
+_STOCK, _OURS = Contender("stock"), Contender("ours")
+_INFERENCE = (_STOCK, _OURS, Contender("plain"), Contender("ours", True), Contender("plain", True))
+_TRAINING = (*_INFERENCE, Contender("stock", True))
+_LAYOUTS = (_STOCK, _OURS, Contender("ours", channels_last=True))
+
+CASES = {
+    "train": Case("Faster R-CNN train step, 2 images", "models.detector_step", 7, _TRAINING),
+    "predict": Case("Faster R-CNN prediction", "models.detector_prediction", 21, _INFERENCE),
+    "backbone": Case("Backbone inference", "models.backbone_inference", 49, _INFERENCE),
+    "classifier": Case("Classifier train step, 32 at 256", "models.classifier_step", 7, _TRAINING),
+    "gate": Case("Four stages' gates, forward and backward", "parts.gates", 21, _LAYOUTS),
+    "wavelet": Case("WA block, forward and backward", "parts.wavelet", 21, _LAYOUTS),
+    "roi-align": Case(
+        "RoIAlign of 512 boxes, forward and backward", "parts.roi_align", 7, _LAYOUTS
+    ),
+    "evaluation": Case("COCO evaluation, 5,000 images", "scoring.evaluation", 1, (_STOCK, _OURS)),
+    "build": Case("Building the backbone", "parts.build", 3, (_STOCK, _OURS)),
+}
+
+# Padded sizes of COCO images at 1333x800. Each round takes the next, as training would.
+_SIZES = ((800, 1216), (800, 1088), (1216, 800), (768, 1344), (800, 1120), (1088, 800), (800, 1280))
+
+
+def image_size(round_number: int, shrink: int) -> tuple[int, int]:
+    height, width = _SIZES[round_number % len(_SIZES)]
+    return max(height // shrink // 32, 2) * 32, max(width // shrink // 32, 2) * 32

@@ -1,0 +1,40 @@
+"""summarise a data set and decode every image"""
+
+import argparse
+import json
+from pathlib import Path
+
+from ..errors import UserError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DIR", help="the data set's folder, in any known layout")
+    parser.add_argument("--json", action="store_true", help="print the summary as JSON")
+    parser.add_argument(
+        "--sheet", metavar="FILE", help="save sample images with their labels drawn"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..data.images import check_images
+    from ..data.layouts import find_layout
+    from ..data.sources import shared_reads
+    from ..data.summary import describe, summarise
+
+    if args.sheet and Path(args.sheet).suffix.lower() not in (".jpg", ".jpeg", ".png"):
+        raise UserError(f"--sheet must end in .jpg or .png, got {args.sheet}.")
+    layout = find_layout(args.data)
+    sources = {"train": layout.train, "val": layout.val}
+    with shared_reads():
+        splits = {name: source.read() for name, source in sources.items() if source}
+    summary = summarise(layout.name, splits)
+    if not args.json:
+        print(describe(summary), flush=True)
+    images = [(sample.path, sample.size) for split in splits.values() for sample in split.samples]
+    check_images(images, decode=True)
+    print(json.dumps(summary) if args.json else f"All {len(images)} images decode.")
+    if args.sheet:
+        from ..data.drawing import contact_sheet
+
+        Path(args.sheet).parent.mkdir(parents=True, exist_ok=True)
+        contact_sheet(next(iter(splits.values())), summary["classes"]).save(args.sheet)

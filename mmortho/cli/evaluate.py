@@ -1,0 +1,56 @@
+"""score a COCO results file, without a model"""
+
+import argparse
+import json
+import sys
+from typing import Any
+
+from .arguments import positive
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("annotations", help="the ground truth, in COCO's format")
+    parser.add_argument("results", help="detections in COCO's results format; masks are scored too")
+    parser.add_argument("--json", action="store_true", help="print the scores as JSON")
+    parser.add_argument(
+        "--max-dets",
+        type=positive,
+        default=100,
+        metavar="N",
+        help="detections that count for each class in each image (default: 100, as in COCO)",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    import numpy as np
+
+    from ..data.coco import read_coco
+    from ..errors import UserError
+    from ..evaluation.detections import read_results
+    from ..evaluation.report import format_scores
+    from ..evaluation.scoring import score
+
+    truth = read_coco(args.annotations)
+    if not any(sample.objects for sample in truth.samples):
+        raise UserError(f"{args.annotations} has no objects to score against.")
+    detections = read_results(args.results, truth)
+    notes = [f"{note}: {count}" for note, count in truth.notes.items()]
+    most = max((np.bincount(found.labels).max() for found in detections), default=0)
+    if most > args.max_dets:
+        notes.append(
+            f"an image has {most} detections of one class; --max-dets {most} counts them all"
+        )
+    for note in notes:
+        print(f"Note: {note}", file=sys.stderr)
+
+    report: dict[str, Any] = {}
+    for kind in ("bbox", "segm") if any(found.masks for found in detections) else ("bbox",):
+        scores, table = score(truth.samples, detections, truth.classes, kind, args.max_dets)
+        prefix = "" if kind == "bbox" else "segm_"
+        report |= scores
+        report[f"{prefix}per_class"] = {name: row["AP"] for name, row in table.items()}
+        report[f"{prefix}class_table"] = table
+        if not args.json:
+            print(format_scores(scores, table), end="\n\n")
+    if args.json:
+        print(json.dumps(report))

@@ -1,0 +1,1 @@
+"""Finding and reading users' data sets. Only :mod:`.datasets` needs an mm package."""

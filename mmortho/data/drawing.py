@@ -1,0 +1,75 @@
+"""Drawing labels on images."""
+
+import colorsys
+import random
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import matplotlib
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+from pycocotools import mask as rle
+
+from .images import read_image
+from .objects import as_rle
+from .records import Split
+
+_TILE, _COLUMNS, _ROWS = 400, 4, 3
+
+
+class Mark(NamedTuple):
+    """A caption in its class's colour, with or without a box (x, y, width, height) and a mask."""
+
+    label: int
+    text: str
+    box: Sequence[float] | None = None
+    mask: Any = None
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(f"{matplotlib.get_data_path()}/fonts/ttf/DejaVuSans.ttf", size)
+
+
+def _colour(label: int) -> tuple[int, ...]:
+    # Steps of the golden ratio keep neighbouring classes far apart in hue.
+    return tuple(round(255 * part) for part in colorsys.hsv_to_rgb(label * 0.618 + 0.12, 0.7, 1))
+
+
+def draw(bgr: np.ndarray, marks: Sequence[Mark], longer_side: int | None = None) -> Image.Image:
+    """Draw the marks, first on top. A tiny image is enlarged so that its captions can be read."""
+    size = bgr.shape[1], bgr.shape[0]
+    image = Image.frombuffer("RGB", size, np.ascontiguousarray(bgr).data, "raw", "BGR", 0, 1)
+    for mark in marks:
+        if mark.mask:
+            cover = Image.fromarray(rle.decode(as_rle(mark.mask, size)) * np.uint8(110))
+            image.paste(_colour(mark.label), mask=cover)
+    zoom = (longer_side or max(*size, _TILE)) / max(size)
+    image = image.resize((max(round(size[0] * zoom), 1), max(round(size[1] * zoom), 1)))
+    pen, font = ImageDraw.Draw(image), _font(max(max(image.size) // 55, 11))
+    for mark in reversed(marks):
+        x, y, width, height = (value * zoom for value in mark.box or (0, 0, 0, 0))
+        if mark.box:
+            thickness = max(max(image.size) // 400, 2)
+            pen.rectangle((x, y, x + width, y + height), None, _colour(mark.label), thickness)
+        _, _, right, bottom = font.getbbox(mark.text)
+        x, y = max(min(x, image.width - right - 4), 0), max(y - bottom - 2, 0)
+        pen.rectangle((x, y, x + right + 4, y + bottom + 2), _colour(mark.label))
+        pen.text((x + 2, y), mark.text, "black", font)
+    return image
+
+
+def contact_sheet(split: Split, classes: Sequence[str]) -> Image.Image:
+    """A seeded sample of the split's images, with their labels as training will see them."""
+    chosen = random.Random(0).sample(split.samples, min(len(split.samples), _COLUMNS * _ROWS))
+    rows = -(-len(chosen) // _COLUMNS)
+    sheet = Image.new("RGB", (_TILE * min(len(chosen), _COLUMNS), _TILE * rows), "white")
+    for index, sample in enumerate(chosen):
+        marks = [Mark(classes.index(o.name), o.name, o.box, o.mask) for o in sample.objects]
+        if sample.label:
+            marks = [Mark(classes.index(sample.label), sample.label)]
+        tile = draw(read_image(sample.path, sample.size), marks, _TILE - 4)
+        sheet.paste(tile, (index % _COLUMNS * _TILE + 2, index // _COLUMNS * _TILE + 2))
+    return sheet

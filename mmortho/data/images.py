@@ -1,0 +1,142 @@
+"""Reading and checking image files."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from tqdm import tqdm
+
+from ..errors import UserError, some_of
+
+MAX_PIXELS = 80_000_000
+_SUFFIXES = (
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".png",
+    ".bmp",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".ppm",
+    ".pgm",
+    ".gif",
+)
+
+Size = tuple[int, int]  # (width, height)
+
+
+def is_junk(name: str) -> bool:
+    """Whether a file or folder was left by an operating system or an editor."""
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+
+
+def is_image_name(name: str) -> bool:
+    return name.lower().endswith(_SUFFIXES) and not is_junk(name)
+
+
+def walk_files(folder: str | Path) -> Iterator[str]:
+    """Yield the files below ``folder`` that are not junk, sorted, following each link once."""
+    visited = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not is_junk(name))
+        yield from (os.path.join(parent, name) for name in sorted(names) if not is_junk(name))
+
+
+def walk_images(folder: str | Path) -> Iterator[str]:
+    return (path for path in walk_files(folder) if is_image_name(os.path.basename(path)))
+
+
+@contextmanager
+def _opened(path: str | Path) -> Iterator[Image.Image]:
+    too_large = UserError(f"{path}: larger than the limit of {MAX_PIXELS:,} pixels")
+    try:
+        with Image.open(path) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise too_large
+            yield image
+    except UserError:
+        raise
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except FileNotFoundError:
+        raise UserError(f"{path}: not found") from None
+    except UnidentifiedImageError:
+        raise UserError(f"{path}: not an image that Pillow reads") from None
+    except (OSError, SyntaxError, ValueError) as error:
+        raise UserError(f"{path}: damaged or unreadable ({error})") from None
+
+
+def _upright_size(image: Image.Image) -> Size:
+    # For a PNG, getexif() decodes the whole image unless the header held the data.
+    has_exif = image.format != "PNG" or "exif" in image.info
+    turned = has_exif and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    return (image.height, image.width) if turned else image.size
+
+
+def image_size(path: str | Path) -> Size:
+    with _opened(path) as image:
+        return _upright_size(image)
+
+
+def read_image(path: str | Path, size: Size | None = None) -> np.ndarray:
+    """Decode to (H, W, 3) BGR bytes, as the hosts' pipelines expect.
+
+    EXIF rotation is applied, unless only the stored orientation has the annotated ``size``.
+    """
+    with _opened(path) as image:
+        if size != image.size or size == _upright_size(image):
+            ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white.
+            image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
+        image = image if image.mode == "RGB" else image.convert("RGB")
+        pixels = bytearray(image.tobytes("raw", "BGR"))
+        return np.frombuffer(pixels, np.uint8).reshape(image.height, image.width, 3)
+
+
+def _ends_like_a_jpeg(path: str) -> bool:
+    with open(path, "rb") as file:
+        file.seek(-2, os.SEEK_END)
+        return file.read() == b"\xff\xd9"
+
+
+def _fault(path: str, size: Size | None, decode: bool) -> str | None:
+    try:
+        with _opened(path) as image:
+            if size and size not in (image.size, upright := _upright_size(image)):
+                return "{}: annotated as {}x{}, but it is {}x{}".format(path, *size, *upright)
+            if image.format == "PNG" and not decode and "exif" not in image.info:
+                image.verify()
+            elif decode or image.format != "JPEG" or not _ends_like_a_jpeg(path):
+                image.load()
+    except UserError as error:
+        return str(error)
+    return None
+
+
+def check_images(images: Sequence[tuple[str, Size | None]], decode: bool = False) -> None:
+    """Raise one error that lists the missing, damaged and wrongly sized images.
+
+    Without ``decode``, a JPEG passes on its header and end marker, and a PNG on its checksums.
+    """
+
+    def check(start: int) -> list[str | None]:
+        return [_fault(path, size, decode) for path, size in images[start : start + 64]]
+
+    faults = []
+    bar = tqdm(total=len(images), desc="Checking images", delay=2, leave=False, disable=None)
+    with bar, ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        for results in pool.map(check, range(0, len(images), 64)):
+            faults += filter(None, results)
+            bar.update(len(results))
+    if faults:
+        listed = some_of(faults, 20, "\n  ")
+        raise UserError(f"{len(faults)} of {len(images)} images cannot be used:\n  {listed}")

@@ -1,0 +1,113 @@
+"""Turning one COCO annotation into a usable object."""
+
+import math
+from collections import Counter
+from typing import Any
+
+from pycocotools import mask as rle
+
+from .records import Object, Sample
+
+# Rounding puts some of COCO's own boxes a hair past the edge; clipping those would move its scores.
+_EDGE_TOLERANCE = 0.5
+
+
+def read_box(values: Any) -> tuple[float, float, float, float]:
+    if not isinstance(values, list) or len(values) != 4:
+        raise ValueError(f"bbox must be [x, y, width, height], got {values!r:.60}")
+    x, y, width, height = map(float, values)
+    if not math.isfinite(x + y + width + height):
+        raise ValueError(f"bbox must be finite, got {values!r}")
+    return x, y, width, height
+
+
+def read_mask(value: Any, size: tuple[int, int] | None) -> Any:
+    """Return valid polygons or a compressed RLE; None if there is no shape."""
+    if not value:
+        return None
+    if isinstance(value, dict):
+        height, width = map(int, value["size"])
+        if size and size != (width, height):
+            raise ValueError(
+                "its mask is {}x{}, but its image is {}x{}".format(width, height, *size)
+            )
+        counts = value["counts"]
+        if isinstance(counts, list):
+            if sum(counts) != height * width or min(counts) < 0:
+                raise ValueError(f"its mask's counts do not add up to {width}x{height} pixels")
+            counts = rle.frPyObjects(value, height, width)["counts"].decode()
+        if not isinstance(counts, str):
+            raise ValueError("its mask's counts are neither a list nor a string")
+        return {"size": [height, width], "counts": counts}
+    if not isinstance(value, list):
+        raise ValueError(f"segmentation must be polygons or an RLE, got {value!r:.60}")
+    polygons = []
+    for points in value if isinstance(value[0], list) else [value]:
+        if len(points) % 2:
+            raise ValueError("a polygon must be a flat list of x, y pairs")
+        if len(points) >= 6:
+            try:
+                total = sum(points)
+            except TypeError:
+                total = sum(points := [float(point) for point in points])
+            if not math.isfinite(total):
+                raise ValueError("a polygon has a point that is not finite")
+            polygons.append(points)
+    return polygons or None
+
+
+def as_rle(mask: Any, size: tuple[int, int]) -> dict:
+    return mask if isinstance(mask, dict) else rle.merge(rle.frPyObjects(mask, size[1], size[0]))
+
+
+def mask_or_box(item: Object) -> Any:
+    x, y, width, height = item.box
+    return item.mask or [[x, y, x + width, y, x + width, y + height, x, y + height]]
+
+
+def mask_box(mask: Any) -> tuple[float, float, float, float]:
+    if isinstance(mask, dict):
+        return read_box(rle.toBbox(mask).tolist())
+    xs, ys = ([value for points in mask for value in points[axis::2]] for axis in (0, 1))
+    return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
+
+
+def read_object(
+    entry: dict, name: str, crowd: bool, size: tuple[int, int] | None, notes: Counter[str]
+) -> Object:
+    mask = read_mask(entry.get("segmentation"), size)
+    if entry.get("bbox") or not mask:
+        x, y, width, height = read_box(entry["bbox"])
+    else:
+        x, y, width, height = mask_box(mask)
+        notes["boxes taken from their masks"] += 1
+    if width < 0 or height < 0:
+        x, y, width, height = min(x, x + width), min(y, y + height), abs(width), abs(height)
+        notes["boxes drawn backwards turned round"] += 1
+    area = float(entry.get("area") or 0)
+    if not area > 0 and width and height:
+        measurable = mask and (size or isinstance(mask, dict))
+        area = float(rle.area(as_rle(mask, size or (0, 0)))) if measurable else 0
+        area = area or width * height
+        notes["areas filled in"] += 1
+    return Object(name, (x, y, width, height), area, crowd, mask)
+
+
+def fit_to_image(sample: Sample, notes: Counter[str]) -> None:
+    """Clip the boxes to the image, if its size is known, and drop those with no area."""
+    right, bottom = sample.size or (math.inf, math.inf)
+    kept = []
+    for item in sample.objects:
+        x, y, width, height = item.box
+        past_edge = max(-x, -y, x + width - right, y + height - bottom) > _EDGE_TOLERANCE
+        if past_edge:
+            width, height = min(x + width, right) - max(x, 0), min(y + height, bottom) - max(y, 0)
+            box = (max(x, 0.0), max(y, 0.0), width, height)
+            item = item._replace(box=box, area=min(item.area, width * height))
+        if width <= 0 or height <= 0:
+            notes["zero-size boxes dropped"] += 1
+            continue
+        if past_edge:
+            notes["boxes clipped to the image"] += 1
+        kept.append(item)
+    sample.objects = kept

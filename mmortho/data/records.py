@@ -1,0 +1,84 @@
+"""A data set's split, as every reader returns it."""
+
+import hashlib
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..errors import UserError
+
+HELD_OUT_SHARE = 0.2
+
+
+class Object(NamedTuple):
+    name: str
+    box: tuple[float, float, float, float]  # x, y, width, height
+    area: float
+    crowd: bool
+    mask: Any  # Polygons, a compressed RLE, or None.
+
+
+@dataclass(slots=True)
+class Sample:
+    """An image, with its objects (detection) or its class name (classification)."""
+
+    file_name: str
+    path: str = ""
+    id: Any = None
+    size: tuple[int, int] | None = None
+    objects: Sequence[Object] = ()
+    label: str | None = None
+
+
+@dataclass
+class Split:
+    source: str
+    classes: tuple[str, ...]
+    samples: list[Sample]
+    # What was dropped or mended, and how often.
+    notes: Counter[str] = field(default_factory=Counter)
+    # The file's category ids, by id_key.
+    category_names: dict[Any, str] = field(default_factory=dict)
+
+    @property
+    def has_masks(self) -> bool:
+        return any(item.mask for sample in self.samples for item in sample.objects)
+
+    def category_ids(self, classes: Sequence[str]) -> list[Any]:
+        """The id that the annotation file gives to each class, or None."""
+        ids = {name: int(k) if k.isdecimal() else k for k, name in self.category_names.items()}
+        return [ids.get(name) for name in classes]
+
+
+def class_name(text: object) -> str:
+    """macOS stores accents decomposed, so equal-looking names may differ until normalised."""
+    return unicodedata.normalize("NFC", str(text)).strip()
+
+
+def id_key(value: Any) -> str:
+    """Ids match whether a tool wrote 7, 7.0 or "7"."""
+    if value is None or isinstance(value, list | dict):
+        raise TypeError(f"{value!r} is not an id")
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def hold_out(samples: Sequence[Sample], part: str) -> list[Sample]:
+    """The ``"train"`` or ``"val"`` part of data that has no validation split.
+
+    A hash of the file name decides, so the parts do not depend on ids, order or the run's seed.
+    Classification data is split class by class.
+    """
+    if part not in ("train", "val"):
+        raise ValueError(f"holdout must be 'train', 'val' or None, got {part!r}")
+    groups: dict[str | None, list[str]] = {}
+    for sample in samples:
+        groups.setdefault(sample.label, []).append(sample.file_name)
+    held = set()
+    for names in groups.values():
+        names.sort(key=lambda name: hashlib.sha256(name.encode(errors="replace")).digest())
+        held.update(names[: max(round(len(names) * HELD_OUT_SHARE), len(names) > 1)])
+    if not held:
+        raise UserError("There are too few images to hold some out for validation.")
+    return [sample for sample in samples if (sample.file_name in held) == (part == "val")]

@@ -1,0 +1,61 @@
+"""What a data set holds, for people and for programs."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ..errors import some_of
+from .records import HELD_OUT_SHARE, Split
+
+
+def all_classes(splits: Iterable[Split]) -> tuple[str, ...]:
+    """The first split's classes in its order, then those that only the others have."""
+    return tuple(dict.fromkeys(name for split in splits for name in split.classes))
+
+
+def _counts(split: Split) -> dict[str, Any]:
+    objects = [item for sample in split.samples for item in sample.objects]
+    labels = [sample.label for sample in split.samples if sample.label]
+    notes = Counter(split.notes)
+    if not labels:
+        notes["images with no objects"] = sum(not sample.objects for sample in split.samples)
+        notes["crowd regions, which are ignored"] = sum(item.crowd for item in objects)
+    if split.has_masks:
+        notes["objects whose box stands in for a missing mask"] = sum(not o.mask for o in objects)
+    return {
+        "source": split.source,
+        "images": len(split.samples),
+        "objects": len(labels or objects),
+        "per_class": dict(Counter(labels or [item.name for item in objects])),
+        "notes": dict(+notes),
+    }
+
+
+def summarise(layout: str, splits: Mapping[str, Split]) -> dict[str, Any]:
+    summary: dict[str, Any] = {name: _counts(split) for name, split in splits.items()}
+    held_out = len(splits) == 2 and splits["train"].source == splits["val"].source
+    held_out = held_out and splits["train"].samples[0].path != splits["val"].samples[0].path
+    if held_out:  # The reader's notes are about the one file, so they are given once.
+        for note in splits["val"].notes:
+            summary["val"]["notes"].pop(note, None)
+    classes = list(all_classes(splits.values()))
+    return {"layout": layout, "classes": classes, "held_out": held_out, **summary}
+
+
+def describe(summary: Mapping[str, Any]) -> str:
+    classes = summary["classes"]
+    lines = [f"Layout: {summary['layout']}", f"Classes ({len(classes)}): {some_of(classes, 12)}"]
+    if summary["held_out"]:
+        lines.append(
+            f"No validation split: a fixed {HELD_OUT_SHARE:.0%} of the images is held out."
+        )
+    for name in ("train", "val"):
+        if counts := summary.get(name):
+            objects = (
+                "" if counts["objects"] == counts["images"] else f", {counts['objects']} objects"
+            )
+            lines.append(f"{name}: {counts['images']} images{objects} ({counts['source']})")
+            lines += [f"  {note}: {count}" for note, count in counts["notes"].items()]
+            if absent := [label for label in classes if label not in counts["per_class"]]:
+                lines.append(f"  classes with no example: {some_of(absent, 5)}")
+    return "\n".join(lines)

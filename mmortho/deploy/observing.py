@@ -1,0 +1,108 @@
+"""Recording what a model's attention does on one image."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from mmengine.dataset import pseudo_collate
+from torch import Tensor, nn
+
+from ..errors import UserError
+from ..layers import ChannelGate, WaveletAttention
+from .inputs import Preparer
+from .trained import Trained
+
+
+@dataclass
+class Observation:
+    image: np.ndarray  # The model's input without its padding, as RGB from 0 to 1.
+    # By stage: the first gate's filters; and the (blocks, channels) factors of all its gates.
+    filters: dict[str, Tensor] = field(default_factory=dict)
+    gates: dict[str, Tensor] = field(default_factory=dict)
+    # By stage: LL and LH + HL, each (C, H, W).
+    bands: dict[str, tuple[Tensor, Tensor]] = field(default_factory=dict)
+    # By caption: a class-activation map of the image's size.
+    activations: dict[str, Tensor] = field(default_factory=dict)
+
+
+def _watch_attention(stage: nn.Module, name: str, seen: Observation) -> list[Any]:
+    def gate(layer: Any, inputs: tuple[Tensor]) -> None:
+        seen.filters.setdefault(name, layer.filters.detach())
+        factors = layer.gates(inputs[0])
+        seen.gates[name] = torch.cat([seen.gates[name], factors]) if name in seen.gates else factors
+
+    def wavelet(layer: Any, inputs: tuple[Tensor]) -> None:
+        low, detail = (layer if isinstance(layer, WaveletAttention) else layer.wavelet).bands(
+            inputs[0]
+        )
+        seen.bands[name] = low[0], detail[0]
+
+    handles = []
+    for module in stage.modules():
+        if isinstance(module, ChannelGate):
+            handles.append(module.register_forward_pre_hook(gate))
+        # A residual block takes the bands itself, and never calls its WA block.
+        elif isinstance(module, WaveletAttention) or (
+            hasattr(module, "attended_step") and module.wavelet is not None
+        ):
+            handles.append(module.register_forward_pre_hook(wavelet))
+    return handles
+
+
+def _evidence(trained: Trained, features: Any, sample: Any) -> dict[str, Tensor]:
+    """By caption, the logit of each of the likeliest classes, less the mean over classes."""
+    model, names = trained.model, trained.classes
+    if trained.classifies:
+        logits = model.head(features)[0]
+        best = sample.pred_score.topk(min(3, len(names) - 1)).indices.tolist()
+        return {f"{names[i]} {sample.pred_score[i]:.2f}": logits[i] - logits.mean() for i in best}
+    found = sample.pred_instances
+    if not hasattr(getattr(model, "roi_head", None), "bbox_roi_extractor") or not len(found):
+        return {}
+    found = found[found.scores >= min(0.3, float(found.scores.max()))]
+    boxes = found.bboxes * found.bboxes.new_tensor(sample.scale_factor).repeat(2)
+    stage = (0,) if hasattr(model.roi_head, "num_stages") else ()  # A cascade's first head
+    logits = model.roi_head._bbox_forward(*stage, features, F.pad(boxes, (1, 0)))["cls_score"]
+    evidence = {}
+    for label in list(dict.fromkeys(found.labels.tolist()))[:3]:
+        own = logits[found.labels == label]
+        evidence[f"{names[label]}: {len(own)} found"] = (own[:, label] - own.mean(1)).sum()
+    return evidence
+
+
+def observe(trained: Trained, bgr: np.ndarray) -> Observation:
+    model = trained.model
+    if not hasattr(model.backbone, "stages"):
+        raise UserError(f"explain needs one of our backbones, not {type(model.backbone).__name__}.")
+    prepare = Preparer(trained.cfg)
+    item = prepare(bgr)
+    pixels = item["inputs"].permute(1, 2, 0).numpy() / 255
+    seen = Observation(pixels if prepare.takes_rgb else pixels[..., ::-1])
+    data = model.data_preprocessor(pseudo_collate([item]), False)
+
+    stages = dict(enumerate(model.backbone.stages, start=1))
+    handles = [
+        h for n, stage in stages.items() for h in _watch_attention(stage, f"stage {n}", seen)
+    ]
+    with torch.no_grad():
+        sample = model(**data, mode="predict")[0]
+    for handle in handles:
+        handle.remove()
+
+    maps: list[Tensor] = []
+    handles = [s.register_forward_hook(lambda _, __, y: maps.append(y)) for s in stages.values()]
+    features = model.extract_feat(data["inputs"].requires_grad_())
+    for handle in handles:
+        handle.remove()
+    # The deepest map that still has a shape. An FPN reads small objects before the last stage.
+    usable = [y for y in (maps if trained.classifies else maps[:-1]) if min(y.shape[2:]) >= 4]
+    source = (usable or maps[:1])[-1]
+    for caption, logit in _evidence(trained, features, sample).items():
+        (gradient,) = torch.autograd.grad(logit, source, retain_graph=True)
+        # Gradient times activation (HiResCAM); on a pooled linear head it is the classic CAM.
+        heat = (gradient * source.detach()).sum(1, keepdim=True).relu()
+        heat = F.interpolate(heat, data["inputs"].shape[2:], mode="bilinear")
+        seen.activations[caption] = heat[0, 0, : pixels.shape[0], : pixels.shape[1]]
+    return seen

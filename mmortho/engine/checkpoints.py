@@ -1,0 +1,133 @@
+"""Saving checkpoints so that a stop at any moment leaves a run that resumes."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.dist import all_reduce, is_distributed, is_main_process
+from mmengine.hooks import CheckpointHook
+from mmengine.registry import HOOKS
+
+from ..errors import Stopped
+from ..files import written_aside
+
+_INTERRUPTED = "interrupted.pth"
+_POINTER = "last_checkpoint"
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def latest_checkpoint(work_dir: str | Path) -> Path | None:
+    """The checkpoint to resume from, even if the folder has moved or its pointer is cut short."""
+    folder = Path(work_dir)
+    if (folder / _POINTER).is_file():
+        recorded = Path((folder / _POINTER).read_text().strip())
+        for path in (folder / recorded.name, recorded):
+            if path.is_file():
+                return path
+    names = ("epoch_*.pth", "iter_*.pth", _INTERRUPTED)
+    saved = [path for name in names for path in folder.glob(name)]
+    return max(saved, key=lambda path: path.stat().st_mtime, default=None)
+
+
+class _RemovingLater:
+    """A file backend that only notes what it is asked to remove."""
+
+    def __init__(self, backend: Any) -> None:
+        self.backend = backend
+        self.doomed: list[str] = []
+        self.remove = self.doomed.append
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.backend, name)
+
+
+@HOOKS.register_module()
+class SafeCheckpointHook(CheckpointHook):
+    """mmengine's hook, which removes old files only after the new one is whole.
+
+    It also turns Ctrl-C and SIGTERM into a save at the next step. A second signal stops at once.
+    """
+
+    file_backend: Any
+    _signal = 0
+
+    def before_train(self, runner: Any) -> None:
+        # A resumed best checkpoint counts as ours, to beat and remove, only if it is in our folder.
+        info = runner.message_hub.runtime_info
+        for key in [key for key in info if key.startswith("best_ckpt") and self.out_dir is None]:
+            info[key] = str(Path(runner.work_dir, Path(info[key]).name))
+            if not Path(info[key]).is_file():
+                del info[key], info[key.replace("best_ckpt", "best_score")]
+        super().before_train(runner)
+
+    @contextmanager
+    def _removing_last(self) -> Iterator[None]:
+        backend, self.file_backend = self.file_backend, _RemovingLater(self.file_backend)
+        try:
+            yield
+            doomed = self.file_backend.doomed
+        finally:
+            self.file_backend = backend
+        for path in doomed:
+            if path not in (self.last_ckpt, getattr(self, "best_ckpt_path", None)):
+                backend.remove(path)
+
+    def _save_checkpoint(self, runner: Any) -> None:
+        with self._removing_last():
+            super()._save_checkpoint(runner)
+        if is_main_process():
+            Path(runner.work_dir, _INTERRUPTED).unlink(missing_ok=True)
+
+    def _save_best_checkpoint(self, runner: Any, metrics: dict) -> None:
+        with self._removing_last():
+            super()._save_best_checkpoint(runner, metrics)
+
+    @contextmanager
+    def catching_signals(self) -> Iterator[None]:
+        def note(number: int, _: object) -> None:
+            # torchrun passes on a Ctrl-C that its ranks have received already.
+            if self._signal and not is_distributed():
+                raise Stopped("Stopped without saving.", number)
+            self._signal = number
+
+        in_main_thread = threading.current_thread() is threading.main_thread()
+        previous = {
+            number: signal.signal(number, note) for number in _STOP_SIGNALS if in_main_thread
+        }
+        try:
+            yield
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, handler)
+
+    def _stop_if_asked(self, runner: Any) -> None:
+        number = self._signal
+        if is_distributed():
+            agreed = torch.tensor(number)
+            all_reduce(agreed, "max")
+            number = int(agreed)
+        if not number:
+            return
+        place = {"epoch": runner.epoch, "iter": runner.iter}
+        runner.save_checkpoint(runner.work_dir, _INTERRUPTED, meta=place)
+        path = Path(runner.work_dir, _INTERRUPTED)
+        if is_main_process():
+            with written_aside(path.with_name(_POINTER)) as scratch:
+                scratch.write_text(str(path))
+        if is_distributed():
+            torch.distributed.barrier()  # torchrun kills the others as soon as one rank ends.
+        raise Stopped(f"Stopped, and saved {path}. Add --resume to the command to go on.", number)
+
+    def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+        # Accumulated gradients are not saved, so wait for the optimiser's step.
+        if runner.iter % getattr(runner.optim_wrapper, "_accumulative_counts", 1) == 0:
+            self._stop_if_asked(runner)
+
+    def before_val_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+        # Under DDP ranks may have unequal numbers of batches; EMA has swapped the weights.
+        if not is_distributed() and not any(hasattr(hook, "ema_model") for hook in runner.hooks):
+            self._stop_if_asked(runner)

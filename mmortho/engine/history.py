@@ -1,0 +1,77 @@
+"""Recording how a run went, and drawing it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mmengine.dist import master_only
+from mmengine.hooks import Hook
+
+from ..files import written_aside
+
+_MOST_POINTS = 400
+_DRAWN_SCORES = ("mAP", "mAP_50", "top1", "top5", "mIoU")
+
+
+def draw_curves(history: Mapping[str, list], path: Path) -> None:
+    """Plot series of (epoch, value) in three panels: loss, learning rate and scores."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(13, 3.8), layout="constrained")
+    panels = {
+        "Loss": ["train_loss", "val_loss"],
+        "Learning rate": ["lr"],
+        "Validation scores": [name for name in history if name.endswith(_DRAWN_SCORES)],
+    }
+    for axes, (title, names) in zip(
+        figure.subplots(1, 3, sharex=True), panels.items(), strict=True
+    ):
+        for name in filter(history.get, names):
+            marker = "o" if name not in ("train_loss", "lr") or len(history[name]) == 1 else None
+            axes.plot(*zip(*history[name], strict=True), marker=marker, markersize=4, label=name)
+        axes.set(title=title, xlabel="epoch")
+        axes.grid(alpha=0.3)
+        if axes.lines and names != ["lr"]:
+            axes.legend()
+    with written_aside(path) as scratch:
+        figure.savefig(scratch, format="png", dpi=100)
+
+
+class HistoryHook(Hook):
+    """Keeps the curves in the message hub, so that they are saved and resumed with the weights."""
+
+    def before_train(self, runner: Any) -> None:
+        self.history: dict[str, list] = runner.message_hub.get_info("history") or {}
+        runner.message_hub.update_info("history", self.history)
+        self._losses: list[float] = []
+
+    def _add(self, name: str, runner: Any, steps: int, value: float) -> None:
+        self.history.setdefault(name, []).append(
+            (steps / len(runner.train_dataloader), float(value))
+        )
+
+    def after_train_iter(
+        self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        if not outputs or "loss" not in outputs:
+            return
+        self._losses.append(outputs["loss"].item())
+        done = runner.iter + 1
+        if done % max(runner.max_iters // _MOST_POINTS, 1) == 0:
+            self._add("train_loss", runner, done, sum(self._losses) / len(self._losses))
+            self._add("lr", runner, done, next(iter(runner.optim_wrapper.get_lr().values()))[0])
+            self._losses.clear()
+
+    def after_val_epoch(self, runner: Any, metrics: Any = None) -> None:
+        if not hasattr(self, "history"):  # Validation on its own
+            return
+        runner.message_hub.update_info("scored_at", runner.iter)
+        for name, value in (metrics or {}).items():
+            if name == "val_loss" or name.endswith(_DRAWN_SCORES):
+                self._add(name, runner, runner.iter, value)
+        self.draw(runner)
+
+    @master_only
+    def draw(self, runner: Any) -> None:
+        if getattr(self, "history", None):
+            draw_curves(self.history, Path(runner.work_dir, "curves.png"))

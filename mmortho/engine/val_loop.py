@@ -1,0 +1,72 @@
+"""Validation that also reports the loss."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.dist import all_gather_object
+from mmengine.registry import LOOPS
+from mmengine.runner import ValLoop, autocast
+
+
+def _at_input_scale(sample: Any) -> Any:
+    """A detector's test pipeline leaves the objects at the original size; the loss needs them resized."""
+    if "gt_instances" not in sample:
+        return sample
+    sample = copy.deepcopy(sample)
+    objects = sample.gt_instances
+    objects.bboxes = objects.bboxes * objects.bboxes.new_tensor(sample.scale_factor).repeat(2)
+    if "masks" in objects:
+        objects.masks = objects.masks.resize(sample.img_shape)
+    return sample
+
+
+@LOOPS.register_module()
+class LossValLoop(ValLoop):
+    """Adds ``val_loss`` to the scores. The model stays in eval mode and its trunk runs once."""
+
+    def run(self) -> dict[str, Any]:
+        runner = self.runner
+        runner.call_hook("before_val")
+        runner.call_hook("before_val_epoch")
+        runner.model.eval()
+        self._losses: list[tuple[float, int]] = []
+        for index, batch in enumerate(self.dataloader):
+            self.run_iter(index, batch)
+        metrics = self.evaluator.evaluate(len(self.dataloader.dataset))
+        losses, counts = np.concatenate(all_gather_object(self._losses)).T
+        metrics["val_loss"] = float(np.average(losses, weights=counts))
+        runner.call_hook("after_val_epoch", metrics=metrics)
+        runner.call_hook("after_val")
+        return metrics
+
+    @torch.no_grad()
+    def run_iter(self, idx: int, data_batch: Sequence[dict]) -> None:
+        self.runner.call_hook("before_val_iter", batch_idx=idx, data_batch=data_batch)
+        model = getattr(self.runner.model, "module", self.runner.model)
+        data = model.data_preprocessor(data_batch, False)
+        inputs, samples = data["inputs"], data["data_samples"]
+        with autocast(enabled=self.fp16):
+            features = model.extract_feat(inputs)
+            model.extract_feat = lambda _: features
+            try:
+                self._losses.append((self._loss(model, inputs, samples, idx), len(samples)))
+                outputs = model(inputs, samples, mode="predict")
+            finally:
+                del model.extract_feat
+        self.evaluator.process(data_samples=outputs, data_batch=data_batch)
+        self.runner.call_hook(
+            "after_val_iter", batch_idx=idx, data_batch=data_batch, outputs=outputs
+        )
+
+    @staticmethod
+    def _loss(model: Any, inputs: torch.Tensor, samples: Sequence[Any], seed: int) -> float:
+        # A detector samples boxes at random: draw the same each epoch, and leave training's state.
+        with torch.random.fork_rng([inputs.device] if inputs.is_cuda else []):
+            torch.default_generator.manual_seed(seed)
+            if inputs.is_cuda:
+                torch.cuda.manual_seed(seed)
+            losses = model(inputs, [_at_input_scale(sample) for sample in samples], mode="loss")
+        return float(model.parse_losses(losses)[0])

@@ -1,0 +1,1 @@
+"""COCO scores. Only :mod:`.metric` needs an mm package."""
