@@ -45,5 +45,5 @@ def build_attention(attention: Attention, channels: int, stage: int = 0) -> nn.M
     if kind == "se":
         return layers.SEModule(channels, rd_channels=hidden, bias=False, **options)
     if kind == "cbam":
-        return layers.CbamModule(channels, rd_channels=hidden, **options)
+        return layers.cbam.CbamModule(channels, rd_channels=hidden, **options)
     return ContextBlock(channels, ratio=(hidden + 0.5) / channels, **options)

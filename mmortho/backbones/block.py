@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from mmcv.cnn import build_conv_layer, build_norm_layer, build_plugin_layer
 from torch import Tensor, nn
 
-from ..layers import WaveletAttention
+from ..layers import ChannelGate, WaveletAttention
 from ..layers.conv import conv_norm, finish
 from .attention import Attention, build_attention
 
@@ -108,6 +108,8 @@ class ResidualBlock(nn.Module):
         if attn is None and not plugins:
             return conv_norm(conv, self.norm(step), x, residual, relu=True)
         x = conv_norm(conv, self.norm(step), x)
+        if isinstance(attn, ChannelGate) and not plugins:
+            return attn(x, residual, relu=True)
         if attn is not None:
             x = attn(x)
         # As in mmdet, plugins follow a step's ReLU, but precede the residual sum.

@@ -73,7 +73,7 @@ def _pixels(*shape: int) -> Tensor:
     return torch.randint(256, shape, dtype=torch.uint8)
 
 
-def _detection_batch(number: int, images: int, shrink: int) -> dict:
+def detection_batch(number: int, images: int, shrink: int) -> dict:
     torch.manual_seed(number)
     size = image_size(number, shrink)
     samples = []
@@ -87,7 +87,7 @@ def _detection_batch(number: int, images: int, shrink: int) -> dict:
 
 
 def detector_step(job: Job) -> Step:
-    return _training_step(job, HEADLINE_CONFIG, lambda n: _detection_batch(n, 2, job.shrink))
+    return _training_step(job, HEADLINE_CONFIG, lambda n: detection_batch(n, 2, job.shrink))
 
 
 def classifier_step(job: Job) -> Step:
@@ -117,7 +117,7 @@ def detector_prediction(job: Job) -> Step:
     return _inference(
         job,
         lambda model: model,
-        lambda model, n: model.test_step(_detection_batch(n, 1, job.shrink)),
+        lambda model, n: model.test_step(detection_batch(n, 1, job.shrink)),
     )
 
 

@@ -5,22 +5,24 @@ from typing import Any
 
 import torch
 import torchvision
-from mmengine.registry import MODELS as REGISTRY
 from torch import Tensor
 
-from .. import backbones, ops  # noqa: F401 (before the clock starts)
+from .. import ops
 from ..layers import OrthoAttention, WaveletAttention
+from ..speed.allocator import keep_freed_memory
 from .baseline import PaperGate, gram_schmidt_filters, paper_wavelet
 from .plan import Job, image_size
 
 
 def _forward_and_backward(job: Job, work: Sequence[tuple[Any, int, int]]) -> Callable[[int], None]:
-    """Run each (layer, channels, stride) on two images' map. Both maps are cut from stored noise."""
+    """Run each (layer, channels, stride) on two images' map, cut from stored noise."""
+    if job.contender.as_in_training:
+        keep_freed_memory()
     noise = torch.randn(2, 2 * 256 * 200 * 336, device=job.device)
 
     def cut(values: Tensor, batch: int, channels: int, height: int, width: int) -> Tensor:
         values = values[: batch * channels * height * width]
-        if job.contender.channels_last:
+        if job.contender.as_in_training:
             return values.view(batch, height, width, channels).permute(0, 3, 1, 2)
         return values.view(batch, channels, height, width)
 
@@ -63,10 +65,11 @@ def roi_align(job: Job) -> Callable[[int], None]:
 
 def build(job: Job) -> Callable[[int], None]:
     """The standard OrthoNet-50, which has the most filters; the baseline draws only those."""
+    from ..backbones import OrthoNet
 
     def step(_: int) -> None:
         if not job.stock:
-            REGISTRY.build({"type": "mmortho.OrthoNet", "base_channels": 64 // job.shrink})
+            OrthoNet(50, base_channels=64 // job.shrink)
             return
         for stage, blocks in enumerate((3, 4, 6, 3)):
             for _ in range(blocks):

@@ -16,11 +16,11 @@ class Contender:
 
     code: str
     half: bool = False
-    channels_last: bool = False
+    as_in_training: bool = False  # A bare layer gets channels-last maps and the kept memory.
 
     def __str__(self) -> str:
         name = "ours, no attention" if self.code == "plain" else self.code
-        return name + ", half" * self.half + ", channels last" * self.channels_last
+        return name + ", half" * self.half + ", as in training" * self.as_in_training
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Job:
 _STOCK, _OURS = Contender("stock"), Contender("ours")
 _INFERENCE = (_STOCK, _OURS, Contender("plain"), Contender("ours", True), Contender("plain", True))
 _TRAINING = (*_INFERENCE, Contender("stock", True))
-_LAYOUTS = (_STOCK, _OURS, Contender("ours", channels_last=True))
+_LAYOUTS = (_STOCK, _OURS, Contender("ours", as_in_training=True))
 
 CASES = {
     "train": Case("Faster R-CNN train step, 2 images", "models.detector_step", 7, _TRAINING),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..errors import UserError
 from .images import is_image_name, is_junk, walk_files
-from .records import Sample, Split, class_name
+from .records import Sample, Split, class_name, name_from_disk
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -17,7 +17,7 @@ def read_class_folders(folder: str | Path) -> Split:
     split = Split(str(folder), (), [])
     start = len(os.path.join(Path(folder), ""))
     for path in walk_files(Path(folder)):
-        relative = path[start:].replace(os.sep, "/")
+        relative = name_from_disk(path[start:]).replace(os.sep, "/")
         label, _, name = relative.partition("/")
         if not is_image_name(os.path.basename(path)):
             split.notes["files that are not images skipped"] += 1

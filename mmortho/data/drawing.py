@@ -4,7 +4,6 @@ import colorsys
 import random
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib

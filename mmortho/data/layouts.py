@@ -46,7 +46,7 @@ def _pair(name: str, found: list[tuple[str | None, Source]]) -> Layout:
     return Layout(name, train, val)
 
 
-def _annotation_files(root: Path) -> list[Path]:
+def _annotation_files(root: Path, expected: bool) -> list[Path]:
     folders = [f for f in subfolders(root) if f.name.lower() == "annotations" or _role(f.name)]
     files = [
         path
@@ -57,9 +57,11 @@ def _annotation_files(root: Path) -> list[Path]:
     # COCO's own folder also holds captions and keypoints.
     files = [path for path in files if path.name.startswith("instances_")] or files
     roles = [_file_role(root, path) or "train" for path in files]
-    # Only where files compete is it worth opening them, to rule out results and settings.
+    # Opening a file is slow, so do it only where it may be some tool's results or settings.
     return [
-        p for p, role in zip(files, roles, strict=True) if roles.count(role) == 1 or _is_coco(p)
+        path
+        for path, role in zip(files, roles, strict=True)
+        if (roles.count(role) == 1 and (expected or path.parent != root)) or _is_coco(path)
     ]
 
 
@@ -99,15 +101,16 @@ def _tool_name(root: Path, path: Path) -> str:
 
 
 def _class_folders(root: Path) -> Layout:
-    # A class may be called "train", so a split is a folder that has class folders itself.
-    splits = [
-        (_ROLES[folder.name.lower()], Source(str(folder)))
-        for folder in subfolders(root)
-        if folder.name.lower() in _ROLES and any(any(walk_images(f)) for f in subfolders(folder))
-    ]
-    if not splits and all(folder.name.lower() in _ROLES for folder in subfolders(root)):
+    named = {f: _ROLES[f.name.lower()] for f in subfolders(root) if f.name.lower() in _ROLES}
+    # A class may be called "train", so it takes class folders inside one of these to make splits.
+    labelled = [f for f in named if any(any(walk_images(inner)) for inner in subfolders(f))]
+    if not labelled and len(named) == len(subfolders(root)):
         raise UserError(f"{root} has neither a COCO-format annotation file nor a folder per class.")
-    return _pair("a folder per class", list(splits) or [(None, Source(str(root)))])
+    if not labelled:
+        return _pair("a folder per class", [(None, Source(str(root)))])
+    # A test folder often has no labels, and is then passed over.
+    splits = [f for f in named if f in labelled or named[f] != "test"]
+    return _pair("a folder per class", [(named[f], Source(str(f))) for f in splits])
 
 
 def find_layout(folder: str | Path, task: str | None = None) -> Layout:
@@ -115,7 +118,7 @@ def find_layout(folder: str | Path, task: str | None = None) -> Layout:
     root = Path(folder).expanduser().absolute()
     if not root.is_dir():
         raise UserError(f"There is no folder at {folder}. Give the data set's unpacked folder.")
-    files = _annotation_files(root) if task != "classification" else []
+    files = _annotation_files(root, task == "detection") if task != "classification" else []
     if not files and task == "detection":
         raise UserError(
             f"{folder} has no COCO-format annotation file: looked for *.json there, in "

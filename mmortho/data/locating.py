@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from ..errors import UserError
 from .images import walk_files
-from .records import Split, class_name
+from .records import Split, class_name, name_from_disk, name_on_disk
 
 
 def _parts_from_end(path: str) -> list[str]:
@@ -24,7 +24,7 @@ class _Finder:
         """Every file, under each ending of its path: name, folder/name, and so on."""
         index = defaultdict(list)
         for path in walk_files(self.folder):
-            parts = _parts_from_end(path[len(self.folder) :])
+            parts = _parts_from_end(name_from_disk(path[len(self.folder) :]))
             for length in range(1, len(parts) + 1):
                 index[tuple(parts[:length])].append(path)
         return index
@@ -46,12 +46,12 @@ class _Finder:
 
 
 def locate_images(split: Split, folder: str) -> None:
-    """Set each sample's path. One that is not found keeps its literal path, for the check to list."""
+    """Set each sample's path. One that is not found keeps its literal path, to be reported."""
     finder, lost = _Finder(folder), []
     for sample in split.samples:
         if not sample.file_name:
             raise UserError(f'{split.source}: the image with id {sample.id} has no "file_name".')
-        sample.path = os.path.join(folder, sample.file_name.replace("\\", "/"))
+        sample.path = os.path.join(folder, name_on_disk(sample.file_name.replace("\\", "/")))
         if not os.path.isfile(sample.path):
             lost.append(sample)
     # A missing a/1.jpg must not borrow b/1.jpg, which has labels of its own.

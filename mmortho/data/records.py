@@ -1,6 +1,7 @@
 """A data set's split, as every reader returns it."""
 
 import hashlib
+import os
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -55,6 +56,15 @@ class Split:
 def class_name(text: object) -> str:
     """macOS stores accents decomposed, so equal-looking names may differ until normalised."""
     return unicodedata.normalize("NFC", str(text)).strip()
+
+
+def name_on_disk(text: str) -> str:
+    """Data sets name their files in UTF-8, whatever encoding the locale gives Python."""
+    return os.fsdecode(text.encode(errors="surrogateescape"))
+
+
+def name_from_disk(name: str) -> str:
+    return os.fsencode(name).decode(errors="surrogateescape")
 
 
 def id_key(value: Any) -> str:

@@ -8,27 +8,25 @@ import ast
 from typing import Any
 
 from ..catalog import config_path
-from ..errors import UserError, some_of
 from ..engine.configuring import RunConfig, load_config, nested_dicts, without_initial_weights
+from ..errors import UserError, some_of
 from ..weights import Checkpoint
 
 _RUNTIMES = {"mmdet": "_base_/coco_1x", "mmpretrain": "_base_/classification"}
 _TAKEN = ("model", "data_preprocessor", "test_dataloader", "test_evaluator", "image_size")
-_KNOWN_TYPES = frozenset(
-    """
+_KNOWN_TYPES = """
     OrthoNet FcaNet WAResNet AttentionResNet CifarResNet CifarVGG CifarMobileNetV2 ResNet
-    OrthoAttention FcaAttention ContextBlock BN SyncBN GN DCN DCNv2 ConvWS ReLU
-    FasterRCNN MaskRCNN CascadeRCNN RetinaNet DetDataPreprocessor FPN RPNHead RetinaHead
-    StandardRoIHead CascadeRoIHead SingleRoIExtractor RoIAlign Shared2FCBBoxHead
-    Shared4Conv1FCBBoxHead FCNMaskHead AnchorGenerator DeltaXYWHBBoxCoder MaxIoUAssigner
-    RandomSampler PseudoSampler nms soft_nms CrossEntropyLoss FocalLoss L1Loss SmoothL1Loss GIoULoss
-    ImageClassifier ClsDataPreprocessor GlobalAveragePooling LinearClsHead StackedLinearClsHead
-    LabelSmoothLoss Mixup CutMix Normal Kaiming Xavier Constant
-    CocoFormatDataset ClassFolderDataset CocoDataset CustomDataset ImageNet CIFAR10 CIFAR100
-    DefaultSampler default_collate LoadImageFromFile LoadAnnotations Resize ResizeEdge CenterCrop
-    PackDetInputs PackInputs CocoScores CocoMetric Accuracy
-    """.split()
-)
+    OrthoAttention FcaAttention ContextBlock BN SyncBN GN DCN DCNv2 ConvWS ReLU FasterRCNN
+    MaskRCNN CascadeRCNN RetinaNet DetDataPreprocessor FPN RPNHead RetinaHead StandardRoIHead
+    CascadeRoIHead SingleRoIExtractor RoIAlign Shared2FCBBoxHead Shared4Conv1FCBBoxHead
+    FCNMaskHead AnchorGenerator DeltaXYWHBBoxCoder MaxIoUAssigner RandomSampler PseudoSampler nms
+    soft_nms CrossEntropyLoss FocalLoss L1Loss SmoothL1Loss GIoULoss ImageClassifier
+    ClsDataPreprocessor GlobalAveragePooling LinearClsHead StackedLinearClsHead LabelSmoothLoss
+    Mixup CutMix Normal Kaiming Xavier Constant CocoFormatDataset ClassFolderDataset CocoDataset
+    CustomDataset ImageNet CIFAR10 CIFAR100 DefaultSampler default_collate LoadImageFromFile
+    LoadAnnotations Resize ResizeEdge CenterCrop PackDetInputs PackInputs CocoScores CocoMetric
+    Accuracy
+"""
 
 
 class _DictCallsToLiterals(ast.NodeTransformer):
@@ -64,12 +62,15 @@ def embedded_config(checkpoint: Checkpoint) -> RunConfig:
     for part in nested_dicts(settings):
         for key in ("_scope_", "outfile_prefix", "collect_dir"):
             part.pop(key, None)
-        if "type" in part and str(part["type"]).removeprefix("mmortho.") not in _KNOWN_TYPES:
+        if (
+            "type" in part
+            and str(part["type"]).removeprefix("mmortho.") not in _KNOWN_TYPES.split()
+        ):
             unknown.add(str(part["type"]))
     if unknown:
         raise UserError(
-            f"The config in {checkpoint.source} uses {some_of(sorted(unknown))}, which a checkpoint "
-            f"is not trusted to build. {advice}"
+            f"The config in {checkpoint.source} uses {some_of(sorted(unknown))}, which a "
+            f"checkpoint is not trusted to build. {advice}"
         )
     cfg = load_config(config_path(runtime))
     for key, value in settings.items():

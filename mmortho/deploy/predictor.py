@@ -157,7 +157,7 @@ class Predictor:
     ) -> Iterator[tuple[_Input, Any]]:
         # A gate would see the padding, so only images of one size share a batch.
         for _, group in groupby(inputs, key=lambda item: item.data["inputs"].shape):
-            while batch := list(islice(group, batch_size)):  # noqa: B031
+            while batch := list(islice(group, batch_size)):
                 samples = self.model.test_step(pseudo_collate([item.data for item in batch]))
                 yield from zip(batch, samples, strict=True)
 

@@ -26,7 +26,7 @@ def _replay_schedule(runner: Any) -> list[dict[str, Any]]:
 def resume_run(runner: Any, checkpoint: dict[str, Any], source: str) -> None:
     """Restore the position, seed, optimiser and schedule; the weights are loaded already.
 
-    If the run's length has changed, it goes on from the same share of an epoch, on the new schedule.
+    If the run's length has changed, it goes on from the same epoch, on the new schedule.
     """
     meta, loop, length = checkpoint["meta"], runner.train_loop, len(runner.train_dataloader)
     if "optimizer" not in checkpoint or "iter" not in meta:

@@ -12,7 +12,7 @@ from mmengine.runner import ValLoop, autocast
 
 
 def _at_input_scale(sample: Any) -> Any:
-    """A detector's test pipeline leaves the objects at the original size; the loss needs them resized."""
+    """A test pipeline leaves the objects at the original size; the loss needs them resized."""
     if "gt_instances" not in sample:
         return sample
     sample = copy.deepcopy(sample)

@@ -1,4 +1,4 @@
-"""Answers ``No module named 'mmcv._ext'``: mmcv-lite has no compiled ops, yet mmdet imports them."""
+"""Answers ``No module named 'mmcv._ext'``: mmdet imports ops that mmcv-lite lacks."""
 
 import multiprocessing
 import sys

@@ -12,8 +12,7 @@ from typing import Any
 def skip_broken_multimodal_models(dependency: Any) -> None:
     if not getattr(dependency, "WITH_MULTIMODAL", False):
         return
-    if int(version("transformers").partition(".")[0]) < 5:
-        # Late 4.x releases removed the same names.
-        if hasattr(import_module("transformers.modeling_utils"), "apply_chunking_to_forward"):
-            return
-    dependency.WITH_MULTIMODAL = False
+    # Late 4.x releases removed the same names.
+    dependency.WITH_MULTIMODAL = int(version("transformers").partition(".")[0]) < 5 and hasattr(
+        import_module("transformers.modeling_utils"), "apply_chunking_to_forward"
+    )

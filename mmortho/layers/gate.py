@@ -1,12 +1,13 @@
 """The channel gate that OrthoNet and FcaNet share."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .conv import finish
 from .filters import Frequencies, dct_filters, orthonormal_filters
+from .lean_gate import LeanGate
 from .modes import is_capturing
-from .squeeze import LeanScale, LeanSqueeze, squeeze
+from .squeeze import excite, plain_gate, squeeze
 
 
 def _require_positive(**values: object) -> None:
@@ -42,21 +43,17 @@ class ChannelGate(nn.Module):
     def gates(self, x: Tensor) -> Tensor:
         """The (N, C) factors, between 0 and 1, that :meth:`forward` applies."""
         with torch.autocast(x.device.type, enabled=False):
-            return self._excite(squeeze(x, self.filters))
+            return excite(squeeze(x, self.filters), self.fc1.weight, self.fc2.weight)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, residual: Tensor | None = None, relu: bool = False) -> Tensor:
+        """Gate ``x``. A block's ``residual`` sum and ``relu`` can follow in the same pass."""
         if not torch.jit.is_tracing() and (x.dim() != 4 or x.shape[1] != len(self.filters)):
             raise ValueError(f"expected (N, {len(self.filters)}, H, W), got {tuple(x.shape)}")
-        if is_capturing() or self.filters.requires_grad or self.filters.dim() == 4:
-            return x * self.gates(x).to(x.dtype)[..., None, None]
+        weights = self.fc1.weight, self.fc2.weight
         with torch.autocast(x.device.type, enabled=False):
-            z, x = LeanSqueeze.apply(x, self.filters)
-            return LeanScale.apply(x, self._excite(z))
-
-    def _excite(self, z: Tensor) -> Tensor:
-        dtype = torch.promote_types(z.dtype, torch.float32)
-        hidden = F.linear(z.to(dtype), self.fc1.weight.to(dtype)).relu()
-        return F.linear(hidden, self.fc2.weight.to(dtype)).sigmoid()
+            if is_capturing() or self.filters.requires_grad or self.filters.dim() == 4:
+                return finish(plain_gate(x, self.filters, *weights), residual, relu)
+            return LeanGate.apply(x, *weights, self.filters, residual, relu)
 
     def extra_repr(self) -> str:
         return f"filters={tuple(self.filters.shape)}"
