@@ -52,6 +52,8 @@ def detector(tmp_path_factory, shapes):
     """The config and the checkpoint of a small Mask R-CNN that has begun to find the shapes."""
     options = ["--epochs", 25, "--image-size", 96, "--cfg-options", "train_cfg.val_interval=25"]
     options += ["default_hooks.checkpoint.interval=25", "default_hooks.logger.interval=50"]
+    # Unclipped steps kill ReLUs, and the scores that then tie would make NMS arbitrary.
+    options += ["optim_wrapper.clip_grad.max_norm=3"]
     return _trained(tmp_path_factory, "mask", shapes, *options)
 
 

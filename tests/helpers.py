@@ -30,9 +30,9 @@ model = dict(
     backbone=dict(depth=18, base_channels=8, filter_sizes=(8, 4, 2, 2), init_cfg=None,
                   frozen_stages=-1, norm_eval=False, norm_cfg=dict(requires_grad=True)),
     neck=dict(in_channels=[8, 16, 32, 64], out_channels=16),
-    rpn_head=dict(in_channels=16, feat_channels=16),
+    rpn_head=dict(in_channels=16, feat_channels=64),
     roi_head=dict(bbox_roi_extractor=dict(out_channels=16),
-                  bbox_head=dict(in_channels=16, fc_out_channels=32)),
+                  bbox_head=dict(in_channels=16, fc_out_channels=128)),
     train_cfg=dict(rcnn=dict(sampler=dict(num=16)), rpn_proposal=dict(nms_pre=50)),
     test_cfg=dict(rpn=dict(nms_pre=50, max_per_img=30)),
 )

@@ -42,13 +42,13 @@ PARAMETERS = {
     },
 }
 # Table III of the OrthoNets paper, in millions. It leaves frozen parameters out.
-# For the two deepest it prints 60.84 and 65.24.
+# For OrthoNet-MOD-101 it prints 60.84; its 60.52 for ResNet-101, plus the gates, makes 60.81.
 TRAINABLE = {
     "faster_rcnn_resnet50_fpn_1x_coco": 41.53,
     "faster_rcnn_orthonet_mod50_fpn_1x_coco": 41.68,
-    "faster_rcnn_orthonet_mod101_fpn_1x_coco": 60.82,
+    "faster_rcnn_orthonet_mod101_fpn_1x_coco": 60.81,
     "faster_rcnn_fcanet50_fpn_1x_coco": 44.02,
-    "faster_rcnn_fcanet101_fpn_1x_coco": 65.23,
+    "faster_rcnn_fcanet101_fpn_1x_coco": 65.24,
 }
 
 

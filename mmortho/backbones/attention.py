@@ -26,7 +26,7 @@ def build_attention(attention: Attention, channels: int, stage: int = 0) -> nn.M
     """
     if attention is None:
         return None
-    options = {"kind": attention} if isinstance(attention, str) else dict(attention)
+    options: dict[str, Any] = {"kind": attention} if isinstance(attention, str) else dict(attention)
     kind = options.pop("kind", None)
     if kind not in KINDS:
         raise ValueError(f"attention must be None or one of {KINDS}, got {attention!r}")

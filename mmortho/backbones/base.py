@@ -24,6 +24,9 @@ class StagedBackbone(BaseModule):
         init_cfg: As in mmengine. ``Pretrained`` goes through :func:`mmortho.weights.load_backbone`.
     """
 
+    init_cfg: Any
+    is_init: bool
+
     def __init__(
         self,
         num_stages: int,

@@ -149,7 +149,7 @@ class AttentionResNet(StagedBackbone):
         else:
             self.conv1 = build_conv_layer(conv_cfg, in_channels, channels, 7, 2, 3, bias=False)
             self.add_module(*build_norm_layer(norm_cfg, channels, postfix=1))
-        self.maxpool = nn.MaxPool2d(3, stride=2, padding=1)
+        self.maxpool: nn.Module = nn.MaxPool2d(3, stride=2, padding=1)
 
     def forward_stem(self, x: Tensor) -> Tensor:
         if self._stem_names[0] == "stem":

@@ -18,7 +18,8 @@ _CLASSES = [f"class {number}" for number in range(80)]
 def synthetic_results(images: int) -> tuple[dict, list[dict]]:
     """Ground truth with seven objects an image, as in COCO, and 100 predictions for each image."""
     rng = np.random.default_rng(0)
-    annotations, samples = [], []
+    annotations: list[dict] = []
+    samples = []
     for image in range(1, images + 1):
         boxes = np.hstack([rng.uniform(0, 300, (7, 2)), rng.uniform(3, 13, (7, 2)) ** 2])
         labels = rng.integers(80, size=7)

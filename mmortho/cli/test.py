@@ -45,7 +45,10 @@ def _show_predictions(cfg: Any, args: argparse.Namespace) -> None:
     from ..engine.configuring import is_classifier
 
     hook = cfg.default_hooks.visualization
+    if args.tta and is_classifier(cfg):
+        raise UserError("MMPretrain cannot draw predictions with --tta.")
     switch, folder = ("enable", "out_dir") if is_classifier(cfg) else ("draw", "test_out_dir")
+    hook.interval = 1
     pictures = args.show_dir and str(Path(args.show_dir).absolute())
     hook.update({switch: True, folder: pictures, "show": args.show, "wait_time": args.wait_time})
 

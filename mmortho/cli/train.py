@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _configure(args: argparse.Namespace) -> tuple[Any, list[str]]:
     from ..engine import run_options
-    from ..engine.checkpoints import latest_checkpoint
+    from ..engine.checkpoints import resume_from_latest
     from ..engine.configuring import blaming_the_config, load_config
 
     cfg = load_config(args.config, arguments.cfg_options(args))
@@ -57,12 +57,12 @@ def _configure(args: argparse.Namespace) -> tuple[Any, list[str]]:
         cfg.merge_from_dict({"randomness.seed": args.seed})
     if args.compile:
         cfg.compile = True
-    # A run that was stopped before its first save starts again as it did then.
-    resumed = latest_checkpoint(cfg.work_dir) if args.resume == "auto" else args.resume
-    if resumed:
-        cfg.resume, cfg.load_from = True, str(resumed)
+    if args.resume == "auto":
+        resume_from_latest(cfg)
+        if not cfg.resume:
+            notes.append(f"{cfg.work_dir} has no checkpoint to resume, so the run starts afresh.")
     elif args.resume:
-        notes.append(f"{cfg.work_dir} has no checkpoint to resume, so the run starts afresh.")
+        cfg.resume, cfg.load_from = True, args.resume
     return cfg, notes
 
 

@@ -149,7 +149,7 @@ class ClassFolderDataset(_SourceDataset):
     """Classification data: ``data_root/data_prefix`` holds a folder for each class."""
 
     def describe(self, sample: Sample, labels: Mapping[str, int]) -> dict[str, Any] | None:
-        if sample.label not in labels:
+        if sample.label is None or sample.label not in labels:
             return None
         return {"img_path": sample.path, "gt_label": labels[sample.label]}
 

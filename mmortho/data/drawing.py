@@ -40,7 +40,7 @@ def _colour(label: int) -> tuple[int, ...]:
 def draw(bgr: np.ndarray, marks: Sequence[Mark], longer_side: int | None = None) -> Image.Image:
     """Draw the marks, first on top. A tiny image is enlarged so that its captions can be read."""
     size = bgr.shape[1], bgr.shape[0]
-    image = Image.frombuffer("RGB", size, np.ascontiguousarray(bgr).data, "raw", "BGR", 0, 1)
+    image = Image.frombytes("RGB", size, bgr.tobytes(), "raw", "BGR")
     for mark in marks:
         if mark.mask:
             cover = Image.fromarray(rle.decode(as_rle(mark.mask, size)) * np.uint8(110))

@@ -131,7 +131,7 @@ def check_images(images: Sequence[tuple[str, Size | None]], decode: bool = False
     def check(start: int) -> list[str | None]:
         return [_fault(path, size, decode) for path, size in images[start : start + 64]]
 
-    faults = []
+    faults: list[str] = []
     bar = tqdm(total=len(images), desc="Checking images", delay=2, leave=False, disable=None)
     with bar, ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         for results in pool.map(check, range(0, len(images), 64)):

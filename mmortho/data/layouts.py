@@ -113,11 +113,20 @@ def _class_folders(root: Path) -> Layout:
     return _pair("a folder per class", [(named[f], Source(str(f))) for f in splits])
 
 
+def _unwrapped(root: Path) -> Path:
+    """An archive often unpacks to a folder that holds nothing but the data set's own."""
+    inside = [path for path in root.iterdir() if not is_junk(path.name)]
+    if len(inside) != 1 or not inside[0].is_dir() or inside[0].name.lower() in _ROLES:
+        return root
+    return inside[0] if subfolders(inside[0]) or any(inside[0].glob("*.json")) else root
+
+
 def find_layout(folder: str | Path, task: str | None = None) -> Layout:
     """Find the splits of ``"detection"`` or ``"classification"`` data; by default, of either."""
     root = Path(folder).expanduser().absolute()
     if not root.is_dir():
         raise UserError(f"There is no folder at {folder}. Give the data set's unpacked folder.")
+    root = _unwrapped(root)
     files = _annotation_files(root, task == "detection") if task != "classification" else []
     if not files and task == "detection":
         raise UserError(

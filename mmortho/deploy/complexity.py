@@ -31,7 +31,7 @@ def _run(model: Any, image: Tensor) -> None:
     limits = {"bbox": model.test_cfg.rpn.max_per_img, "mask": model.test_cfg.rcnn.max_per_img}
     for part, boxes in limits.items():
         if (heads := getattr(model.roi_head, f"{part}_head", None)) is not None:
-            pool = getattr(model.roi_head, f"{part}_roi_extractor")
+            pool: Any = getattr(model.roi_head, f"{part}_roi_extractor")
             pool = pool[0] if isinstance(pool, nn.ModuleList) else pool
             pooled = image.new_zeros(boxes, pool.out_channels, *pool.roi_layers[0].output_size)
             for head in heads if isinstance(heads, nn.ModuleList) else [heads]:

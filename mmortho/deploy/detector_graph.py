@@ -109,6 +109,6 @@ class DetectorGraph(nn.Module):
         # One spare box keeps the mask head's convolutions from meeting an empty batch.
         padded = torch.cat([boxes, limits[None] * torch.tensor([0.0, 0.0, 1.0, 1.0])])
         masks = heads.mask_head(_pool(heads.mask_roi_extractor, features, padded))
-        channel = labels * (not heads.mask_head.class_agnostic)
+        channel = 0 if heads.mask_head.class_agnostic else labels
         rows = torch.arange(labels.shape[0]) * masks.shape[1] + channel
         return boxes, scores, labels, masks.flatten(0, 1)[rows].sigmoid()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from mmengine.config import Config
 from mmengine.dist import all_reduce, is_distributed, is_main_process
 from mmengine.hooks import CheckpointHook
 from mmengine.registry import HOOKS
@@ -31,6 +32,14 @@ def latest_checkpoint(work_dir: str | Path) -> Path | None:
     names = ("epoch_*.pth", "iter_*.pth", _INTERRUPTED)
     saved = [path for name in names for path in folder.glob(name)]
     return max(saved, key=lambda path: path.stat().st_mtime, default=None)
+
+
+def resume_from_latest(cfg: Config) -> None:
+    """A run that was stopped before its first save starts again as it did then."""
+    latest = latest_checkpoint(cfg.work_dir)
+    cfg.resume = latest is not None
+    if latest:
+        cfg.load_from = str(latest)
 
 
 class _RemovingLater:

@@ -117,7 +117,7 @@ def fit_to_data(cfg: Config) -> str:
     sources = {split: source_of(dataset) for split, dataset in datasets.items()}
     if "val" not in sources and "test" in sources:
         sources["val"] = sources["test"]
-    splits = {
+    splits: dict[str, Split] = {
         s: sources[s].read() for s in ("train", "val") if s in sources and sources[s].exists()
     }
     if not splits:

@@ -4,12 +4,13 @@ import copy
 import logging
 from contextlib import ExitStack, suppress
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config, ConfigDict
 from mmengine.device import get_device
-from mmengine.registry import RUNNERS
+from mmengine.registry import OPTIMIZERS, RUNNERS
 from mmengine.runner import Runner
 from torch import nn
 from torch.utils.data import DataLoader
@@ -22,7 +23,7 @@ from ..speed import accelerate
 from ..speed.compiling import compile_trunk
 from ..speed.inference import freeze_for_inference
 from ..weights import load_model, read_checkpoint
-from .checkpoints import SafeCheckpointHook, latest_checkpoint
+from .checkpoints import SafeCheckpointHook, resume_from_latest
 from .configuring import RunConfig, blaming_the_config, type_name, without_initial_weights
 from .data_options import fit_to_data
 from .guards import DivergenceHook, PlainCheckpointHook
@@ -30,6 +31,8 @@ from .history import HistoryHook
 from .resuming import resume_run
 from .schedule import fit_schedule
 from .train_loop import start_worker
+
+_runs_in_this_process = count()
 
 
 def _use_safe_parts(cfg: Config) -> None:
@@ -45,6 +48,14 @@ def _use_safe_parts(cfg: Config) -> None:
         saver["type"] = "mmortho.SafeCheckpointHook"
 
 
+def _name_apart(cfg: Config) -> None:
+    """mmengine keeps one log, message hub and visualiser by name, so runs would share them."""
+    if number := next(_runs_in_this_process):
+        cfg.experiment_name = f"{cfg.get('experiment_name') or 'run'}{number + 1}"
+    if cfg.get("visualizer"):
+        cfg.visualizer.pop("name", None)
+
+
 @RUNNERS.register_module()
 class SafeRunner(Runner):
     """mmengine's runner, sized to the data, accelerated, and safe with checkpoints.
@@ -57,6 +68,7 @@ class SafeRunner(Runner):
     model: nn.Module
     _load_from: str | None
     _resume: bool
+    _phase: ExitStack
     _training = False
 
     @classmethod
@@ -64,8 +76,8 @@ class SafeRunner(Runner):
         config = copy.deepcopy(cfg if isinstance(cfg, Config) else Config(cfg))
         object.__setattr__(config, "__class__", RunConfig)
         if config.get("resume") and not config.get("load_from"):
-            latest = latest_checkpoint(config.work_dir)
-            config.resume, config.load_from = bool(latest), latest and str(latest)
+            resume_from_latest(config)
+        _name_apart(config)
         summary = fit_to_data(config)
         _use_safe_parts(config)
         if config.get("load_from"):
@@ -126,6 +138,13 @@ class SafeRunner(Runner):
         loader.worker_init_fn = partial(start_worker, loader.worker_init_fn)
         return loader
 
+    def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
+        optimizer = optim_wrapper.get("optimizer") if isinstance(optim_wrapper, dict) else None
+        kind = optimizer.get("type") if isinstance(optimizer, dict) else None
+        if isinstance(kind, str) and OPTIMIZERS.get(kind) is None:
+            raise UserError(f"There is no optimiser called {kind}; SGD and AdamW are common ones.")
+        return super().build_optim_wrapper(optim_wrapper)
+
     def build_param_scheduler(self, scheduler: Any) -> Any:
         given = [scheduler] if isinstance(scheduler, dict) and "type" in scheduler else scheduler
         if (
@@ -148,10 +167,11 @@ class SafeRunner(Runner):
         forget_shared_reads()
         super().load_or_resume()
         if self._training:
+            self._phase.close()  # From here on, an error is no longer the config's.
             # Until here nothing would be lost, so a signal may end the process as usual.
             for hook in self.hooks:
                 if isinstance(hook, SafeCheckpointHook):
-                    self._signals.enter_context(hook.catching_signals())
+                    self._phase.enter_context(hook.catching_signals())
         elif (precision := self.cfg.get("test_precision", "fp32")) != "fp32":
             freeze_for_inference(self.bare_model, precision)
 
@@ -189,16 +209,16 @@ class SafeRunner(Runner):
                 f"{work_dir} already holds a run's checkpoints. Add --resume to go on with it, or "
                 "choose another --work-dir."
             )
-        self._training, self._signals = True, ExitStack()
         if self.rank == 0:
-            with written_aside(
-                work_dir / f"{Path(self.cfg.filename or 'config').stem}.py"
-            ) as scratch:
+            name = Path(self.cfg.filename or "config").stem
+            with written_aside(work_dir / f"{name}.py") as scratch:
                 scratch.write_text(self.cfg.pretty_text, encoding="utf-8")
+        self._training = True
         try:
-            return super().train()
+            with ExitStack() as self._phase:
+                self._phase.enter_context(blaming_the_config("Could not set up the training"))
+                return super().train()
         finally:
             self._training = False
-            self._signals.close()
             with suppress(OSError):  # A full disk must not hide the error that it caused first.
                 self._history.draw(self)

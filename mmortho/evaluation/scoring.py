@@ -98,7 +98,7 @@ def _class_table(evaluator: COCOeval, classes: Sequence[str]) -> dict[str, dict[
     edges = np.searchsorted(found["category_id"][counted], np.arange(len(classes) + 1))
     precision = evaluator.eval["precision"][:, :, :, 0, -1]
     table = {}
-    for label in np.flatnonzero(objects):
+    for label in np.flatnonzero(objects).tolist():
         own, count = counted[edges[label] : edges[label + 1]], int(objects[label])
         table[classes[label]] = {
             "objects": count,
@@ -147,6 +147,5 @@ def score(
         **{f"AR_{n}": _mean(recall[..., 0, i]) for i, n in enumerate(evaluator.params.maxDets)},
         **{f"AR_{size}": _mean(recall[..., area, -1]) for area, size in sizes},
     }
-    return {f"{kind}_{name}": value for name, value in scores.items()}, _class_table(
-        evaluator, classes
-    )
+    named = {f"{kind}_{name}": value for name, value in scores.items()}
+    return named, _class_table(evaluator, classes)

@@ -103,14 +103,8 @@ class _CpuConv(torch.autograd.Function):
             grads = torch.ops.aten.convolution_backward(
                 grad, x, weight, [len(weight)], *geometry, wanted
             )
-        return (
-            None,
-            grads[0],
-            grads[1],
-            grads[2] if for_bias else None,
-            (grad if for_residual else None),
-            None,
-        )
+        grad_bias, grad_residual = grads[2] if for_bias else None, grad if for_residual else None
+        return None, grads[0], grads[1], grad_bias, grad_residual, None
 
 
 class FusedConv2d(nn.Conv2d):
@@ -169,9 +163,7 @@ class FusedConv2d(nn.Conv2d):
 
     def _packed(self, weight: Tensor, x: Tensor) -> Tensor:
         geometry = (self.padding, self.stride, self.dilation, self.groups)
-        return torch._C._nn.mkldnn_reorder_conv2d_weight(  # type: ignore[attr-defined]
-            weight.to_mkldnn(), *geometry, x.shape
-        )
+        return torch.ops.aten.mkldnn_reorder_conv2d_weight(weight.to_mkldnn(), *geometry, x.shape)
 
     def __getstate__(self) -> dict[str, Any]:
         # oneDNN's packed tensors can be neither copied nor pickled; they are rebuilt on demand.

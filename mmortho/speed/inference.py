@@ -28,8 +28,15 @@ def _inference_class(base: type) -> type:
                 raise RuntimeError("An optimised model is for inference; train the original.")
             return super().train(False)
 
+        def __reduce_ex__(self, protocol: Any) -> tuple:
+            return _blank_optimized, (base,), self.__dict__  # pickle cannot name this class.
+
     Optimized.__name__ = base.__name__
     return Optimized
+
+
+def _blank_optimized(base: type) -> Any:
+    return object.__new__(_inference_class(base))
 
 
 def _forget_prepared(conv: Any, *_: Any) -> None:
@@ -48,7 +55,7 @@ def freeze_for_inference(model: Any, precision: str) -> None:
     if hasattr(model, "head"):
         model.head.register_forward_hook(to_float32)
     if not hasattr(model, "_precision"):
-        model.__class__ = _inference_class(type(model))
+        model.__class__ = _inference_class(model.__class__)
     model._precision = precision
 
 

@@ -64,9 +64,9 @@ def test_the_other_test_options(detector, classifier, shapes, colours, tmp_path)
         == len(list(tmp_path.glob("seen/*")))
         == 5
     )
-    mmortho(
-        "test", classifier[1], "--data", colours, "--work-dir", "c", "--tta", "--show-dir", "cls"
-    )
+    mmortho("test", classifier[1], "--data", colours, "--show-dir", "cls")
+    assert len(list(tmp_path.glob("cls/*"))) >= 2
+    mmortho("test", classifier[1], "--data", colours, "--work-dir", "c", "--tta")
     assert scores_of("c")["accuracy/top1"] == 100 and "accuracy/top5" not in scores_of("c")
 
 

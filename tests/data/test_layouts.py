@@ -162,3 +162,12 @@ def test_folders_that_hold_no_data_set(root):
     write_image(root / "train/cat/2.jpg")
     write_image(root / "val/1.jpg")
     assert "val must hold a folder of images for each class" in refusal("check-data", root)
+
+
+def test_the_folder_around_an_unpacked_archive(tmp_path):
+    write_coco2017(tmp_path / "boxes/export")
+    for name in ("cat", "dog"):
+        write_image(tmp_path / f"folders/pets/train/{name}/1.jpg")
+    (tmp_path / "boxes/__MACOSX").mkdir()
+    for outer, inner in ("boxes", "export"), ("folders", "pets"):
+        assert find_layout(tmp_path / outer) == find_layout(tmp_path / outer / inner)

@@ -49,10 +49,12 @@ def test_an_unreadable_image_does_not_lose_the_rest(classifier, colours, tmp_pat
     )
 
 
-def test_one_call_in_python_with_a_detector_and_a_classifier_alive(classifier, detector, colours):
+def test_one_call_in_python_with_a_detector_and_a_classifier_alive(
+    classifier, detector, colours, shapes
+):
     image = colours / "val/blue/0.png"
     predictors = [mmortho.Predictor(checkpoint) for _, checkpoint in (detector, classifier)]
-    assert "bbox" in predictors[0](image).results[0]
+    assert "bbox" in predictors[0](shapes / "val2017/0001.png").results[0]
     assert predictors[1](image) == mmortho.predict(classifier[1], [image])
     assert predictors[1](image).results[0]["category_name"] == "blue"
 

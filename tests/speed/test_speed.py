@@ -1,4 +1,6 @@
 import copy
+import pickle
+import statistics
 import warnings
 
 import pytest
@@ -10,6 +12,7 @@ from helpers import (
     relative_error,
     small_config,
 )
+from mmengine.structures import InstanceData
 from torch import nn
 
 import mmortho
@@ -48,13 +51,19 @@ def test_an_accelerated_detector_has_the_stock_losses_and_gradients(with_cp, tmp
     assert fast.state_dict().keys() == stock.state_dict().keys()
     assert type(fast.rpn_head).__name__ == "SparseRPNHead"
     assert type(fast.neck.fpn_convs[0].conv) is FusedConv2d
-    results = []
-    for model in (fast, stock):
-        data = model.train().data_preprocessor(detection_batch(0, 2, shrink=8), True)
+
+    def losses_and_gradients(model, batch):
+        data = model.train().data_preprocessor(detection_batch(batch, 2, shrink=8), True)
         loss, parts = model.parse_losses(model(**data, mode="loss"))
-        loss.backward()
-        results.append([*parts.values(), *(p.grad for p in model.parameters() if p.requires_grad)])
-    assert_all_close(*results, 1e-3)
+        trainable = [p for p in model.parameters() if p.requires_grad]
+        return [*parts.values(), *torch.autograd.grad(loss, trainable)]
+
+    worst = [
+        max(map(relative_error, losses_and_gradients(fast, n), losses_and_gradients(stock, n)))
+        for n in range(5)
+    ]
+    # Now and then rounding flips a ReLU at zero in one batch; a fault would show in all.
+    assert statistics.median(worst) < 1e-4
 
 
 def test_a_detector_with_other_mmcv_ops_keeps_its_layout(tmp_path):
@@ -85,6 +94,7 @@ def test_an_optimised_model_can_be_copied_and_reloaded_but_not_trained():
     first, second = (randomise_norms(OrthoNet(18, base_channels=8)).eval() for _ in range(2))
     fast, x = mmortho.optimize(first), torch.randn(1, 3, 40, 40)
     assert_all_close(fast(x), copy.deepcopy(fast)(x), 0)
+    assert_all_close(fast(x), pickle.loads(pickle.dumps(fast))(x), 0)
     fast.load_state_dict(second.state_dict())
     assert_all_close(fast(x), second(x), 1e-5)
     with pytest.raises(RuntimeError, match="for inference"):
@@ -98,14 +108,20 @@ def test_an_optimised_model_can_be_copied_and_reloaded_but_not_trained():
 )
 def test_an_optimised_detector_and_classifier(precision, tolerance, detector, classifier):
     model = Trained.load(detector[1]).model
-    with torch.no_grad():
-        ours, expected = (
-            m.test_step(detection_batch(0, 1, shrink=8))[0].pred_instances
-            for m in (mmortho.optimize(model, precision), model)
-        )
+
+    @torch.no_grad()
+    def detect(model):
+        batch = detection_batch(0, 1, shrink=8)
+        if precision != "fp32":  # Among overlapping boxes, a near tie would decide what NMS keeps.
+            apart = torch.tensor([[0.0, 0, 30, 40], [40, 5, 80, 45], [90, 50, 125, 90]])
+            batch["data_samples"][0].proposals = InstanceData(bboxes=apart)
+        return model.test_step(batch)[0].pred_instances
+
+    model.roi_head.test_cfg.score_thr = 0
+    ours, expected = detect(mmortho.optimize(model, precision)), detect(model)
     assert ours.bboxes.dtype == ours.scores.dtype == torch.float32
     assert relative_error(ours.scores[:5], expected.scores[:5]) < tolerance
-    assert torch.cdist(expected.bboxes[:1], ours.bboxes).min() < 100 * tolerance
+    assert torch.cdist(expected.bboxes[:5], ours.bboxes, p=1).amin(1).max() < 100 * tolerance
     model, x = Trained.load(classifier[1]).model, torch.randn(2, 3, 64, 64)
     logits = mmortho.optimize(model, precision)(x)
     assert logits.dtype == torch.float32 and relative_error(logits, model(x)) < 2 * tolerance
