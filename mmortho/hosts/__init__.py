@@ -21,5 +21,5 @@ def install() -> None:
     register_post_import_hook(serve_missing_ext, "mmcv")
     register_post_import_hook(_allow_mmengine_checkpoints, "mmengine.runner.checkpoint")
     register_post_import_hook(skip_broken_multimodal_models, "mmpretrain.utils.dependency")
-    for user in ("mmengine.utils", "mmengine.config.config", "mmengine.hub.hub"):
-        register_post_import_hook(find_packages_without_pkg_resources, user)
+    for user in ("utils.package_utils", "utils", "config.config", "hub.hub"):
+        register_post_import_hook(find_packages_without_pkg_resources, f"mmengine.{user}")

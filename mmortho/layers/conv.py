@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 from torch.nn.modules.batchnorm import _BatchNorm
@@ -45,6 +46,12 @@ def _onednn_runs(dtype: torch.dtype) -> bool:
     return dtype == torch.float32 or (
         dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()
     )
+
+
+def _corrupts_onednn(conv: nn.Conv2d) -> bool:
+    """Its channels-last backward of a narrow, strided 1x1 convolution writes out of bounds."""
+    subsamples = (conv.kernel_size, conv.padding) == ((1, 1), (0, 0)) and conv.stride != (1, 1)
+    return subsamples and conv.in_channels // conv.groups % 16 != 0
 
 
 def _onednn_conv(
@@ -139,6 +146,9 @@ class FusedConv2d(nn.Conv2d):
         residual: Tensor | None = None,
         relu: bool = False,
     ) -> Tensor:
+        if x.is_cpu and _corrupts_onednn(self):
+            picked = x[..., :: self.stride[0], :: self.stride[1]]
+            return finish(F.conv2d(picked, *self._folded(norm), groups=self.groups), residual, relu)
         dtype = cpu_compute_dtype(x)
         if is_capturing() or not (x.is_cpu and x.dim() == 4 and x.numel() and _onednn_runs(dtype)):
             return finish(self._conv_forward(x, *self._folded(norm)), residual, relu)

@@ -65,3 +65,13 @@ def test_a_norm_that_trains_or_is_watched_still_runs():
     seen = []
     norm.eval().register_forward_hook(lambda *call: seen.append(call[2]))
     assert relative_error(conv_norm(conv, norm, x), seen[0]) == 0
+
+
+@pytest.mark.parametrize("channels", [4, 8, 12])
+def test_a_narrow_strided_shortcut_does_not_crash_onednn(channels):
+    conv, x = nn.Conv2d(channels, 2 * channels, 1, 2), torch.randn(2, channels, 80, 80)
+    ours, expected = (
+        outputs_and_gradients(layer, x, parameters=list(layer.parameters()))
+        for layer in (fused(conv).to(memory_format=torch.channels_last), conv)
+    )
+    assert_all_close(ours, expected, 1e-4)
