@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-# By name: our backbone's settings, and the classifier's crop.
+# By name: our backbone's settings.
 MODELS = {
     "orthonet_mod50": {"type": "mmortho.OrthoNet", "variant": "mod"},
     "fcanet50": {"type": "mmortho.FcaNet"},
@@ -46,15 +46,19 @@ class Job:
 
 
 _STOCK, _OURS = Contender("stock"), Contender("ours")
-_INFERENCE = (_STOCK, _OURS, Contender("plain"), Contender("ours", True), Contender("plain", True))
-_TRAINING = (*_INFERENCE, Contender("stock", True))
+_OWN = (Contender("plain"), _OURS, Contender("plain", True), Contender("ours", True))
+_INFERENCE = (_STOCK, *_OWN)
+# Training gets two cases, because all six contenders would not fit in memory at once.
+_TRAINING = (_STOCK, _OURS, Contender("stock", True), Contender("ours", True))
 _LAYOUTS = (_STOCK, _OURS, Contender("ours", as_in_training=True))
 
 CASES = {
     "train": Case("Faster R-CNN train step, 2 images", "models.detector_step", 7, _TRAINING),
+    "train-cost": Case("Attention in that train step", "models.detector_step", 14, _OWN),
     "predict": Case("Faster R-CNN prediction", "models.detector_prediction", 21, _INFERENCE),
     "backbone": Case("Backbone inference", "models.backbone_inference", 49, _INFERENCE),
     "classifier": Case("Classifier train step, 32 at 256", "models.classifier_step", 7, _TRAINING),
+    "classifier-cost": Case("Attention in a classifier", "models.classifier_step", 14, _OWN),
     "gate": Case("Four stages' gates, forward and backward", "parts.gates", 21, _LAYOUTS),
     "wavelet": Case("WA block, forward and backward", "parts.wavelet", 21, _LAYOUTS),
     "roi-align": Case(

@@ -13,7 +13,6 @@ _OPTIONS = [
     "model.train_cfg.rcnn.sampler.num=64",
     "model.train_cfg.rpn_proposal.nms_pre=300",
     "model.test_cfg.rpn.max_per_img=100",
-    "optim_wrapper.clip_grad.max_norm=10",
     "train_dataloader.num_workers=1",
     "default_hooks.logger.interval=10",
 ]

@@ -29,7 +29,7 @@ from .data_options import fit_to_data
 from .guards import DivergenceHook, PlainCheckpointHook
 from .history import HistoryHook
 from .resuming import resume_run
-from .schedule import fit_schedule
+from .schedule import cuts_warm_up, fit_schedule
 from .train_loop import start_worker
 
 _runs_in_this_process = count()
@@ -143,16 +143,20 @@ class SafeRunner(Runner):
         kind = optimizer.get("type") if isinstance(optimizer, dict) else None
         if isinstance(kind, str) and OPTIMIZERS.get(kind) is None:
             raise UserError(f"There is no optimiser called {kind}; SGD and AdamW are common ones.")
+        short = optimizer and cuts_warm_up(self._schedule_to_fit(), self.max_iters)
+        if short and "clip_grad" not in optim_wrapper:
+            # With a short warm-up the first large gradients of the new heads can end in NaN.
+            optim_wrapper = {**optim_wrapper, "clip_grad": {"max_norm": 10}}
+            self.logger.info("This run is short, so its warm-up is cut and its gradients clipped.")
         return super().build_optim_wrapper(optim_wrapper)
 
+    def _schedule_to_fit(self) -> list[dict]:
+        given = self.param_schedulers if "schedule_epochs" in self.cfg else None
+        given = [given] if isinstance(given, dict) and "type" in given else given
+        return given if isinstance(given, list) and all(isinstance(s, dict) for s in given) else []
+
     def build_param_scheduler(self, scheduler: Any) -> Any:
-        given = [scheduler] if isinstance(scheduler, dict) and "type" in scheduler else scheduler
-        if (
-            "schedule_epochs" in self.cfg
-            and isinstance(given, list)
-            and given
-            and isinstance(given[0], dict)
-        ):
+        if given := self._schedule_to_fit():
             length = len(self.train_dataloader)
             scheduler = fit_schedule(given, self.cfg.schedule_epochs, self.max_epochs, length)
         return super().build_param_scheduler(scheduler)

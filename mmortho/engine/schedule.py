@@ -27,6 +27,16 @@ def _in_steps(scheduler: Mapping[str, Any], steps_per_epoch: float) -> dict[str,
     return stretched
 
 
+def _is_warm_up(scheduler: Mapping[str, Any]) -> bool:
+    counts_steps = not scheduler.get("by_epoch", True) and "end" in scheduler
+    return counts_steps and type_name(scheduler) == "LinearLR" and not scheduler.get("begin")
+
+
+def cuts_warm_up(schedulers: Sequence[Mapping[str, Any]], steps: int) -> bool:
+    """Whether :func:`fit_schedule` shortens the warm-up in a run of this many steps."""
+    return any(_is_warm_up(s) and s["end"] > steps * _LONGEST_WARM_UP for s in schedulers)
+
+
 def fit_schedule(
     schedulers: Sequence[Mapping[str, Any]], written_for: int, epochs: int, epoch_length: int
 ) -> list[dict[str, Any]]:
@@ -41,9 +51,7 @@ def fit_schedule(
                 fitted.append(scheduler)
                 continue
             scheduler = _in_steps(scheduler, epoch_length * epochs / written_for)
-        elif (
-            type_name(scheduler) == "LinearLR" and not scheduler.get("begin") and "end" in scheduler
-        ):
+        elif _is_warm_up(scheduler):
             scheduler["end"] = min(scheduler["end"], int(epochs * epoch_length * _LONGEST_WARM_UP))
         # mmengine's ramp never leaves its first value if it has fewer than two steps.
         begin = scheduler.get("begin", 0)

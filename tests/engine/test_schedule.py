@@ -26,12 +26,11 @@ class RateRecorder(BaseModel):
         return {}
 
 
-def rates(name, epoch_length, tmp_path, epochs=None):
-    """The rate of each step, read from a real runner on the config's schedule."""
+def runner_of(name, epoch_length, tmp_path, epochs=None):
     cfg = load_config(name)
     if epochs:
         set_epochs(cfg, epochs)
-    runner = (SafeRunner if epochs else Runner)(
+    return (SafeRunner if epochs else Runner)(
         RateRecorder(),
         str(tmp_path),
         DataLoader(range(epoch_length)),
@@ -40,7 +39,11 @@ def rates(name, epoch_length, tmp_path, epochs=None):
         cfg={"schedule_epochs": cfg.schedule_epochs} if epochs else None,
         **{key: cfg[key] for key in ("train_cfg", "optim_wrapper", "param_scheduler")},
     )
-    return runner.train().rates
+
+
+def rates(*arguments, **options):
+    """The rate of each step, read from a real runner on the config's schedule."""
+    return runner_of(*arguments, **options).train().rates
 
 
 @pytest.mark.parametrize("name", [HEADLINE_CONFIG, "mask_rcnn_fcanet50_fpn_1x_coco"])
@@ -87,3 +90,9 @@ def test_the_rate_follows_batches_outside_the_recipes_range(size, ranks, rate, m
     monkeypatch.setenv("WORLD_SIZE", str(ranks))
     set_batch_size(cfg := load_config(HEADLINE_CONFIG), size)
     assert (cfg.train_dataloader.batch_size, cfg.optim_wrapper.optimizer.lr) == (size, rate)
+
+
+@pytest.mark.parametrize("epoch_length,clips", [(208, True), (209, False)])
+def test_gradients_are_clipped_only_if_the_warm_up_is_cut(epoch_length, clips, tmp_path):
+    runner = runner_of(HEADLINE_CONFIG, epoch_length, tmp_path, epochs=12)
+    assert hasattr(runner.build_optim_wrapper(runner.optim_wrapper), "clip_func") == clips
