@@ -40,6 +40,8 @@ def run(args: argparse.Namespace) -> None:
         notes.append(
             f"an image has {most} detections of one class; --max-dets {most} counts them all"
         )
+    if missed := len(truth.samples) - len(detections):
+        notes.append(f"{missed} of {len(truth.samples)} images have no detections, and count too")
     for note in notes:
         print(f"Note: {note}", file=sys.stderr)
 

@@ -61,7 +61,9 @@ def _annotation_files(root: Path, expected: bool) -> list[Path]:
     return [
         path
         for path, role in zip(files, roles, strict=True)
-        if (roles.count(role) == 1 and (expected or path.parent != root)) or _is_coco(path)
+        if (roles.count(role) == 1 and path.parent != root)
+        or (expected and len(files) == 1)
+        or _is_coco(path)
     ]
 
 

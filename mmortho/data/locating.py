@@ -51,8 +51,11 @@ def locate_images(split: Split, folder: str) -> None:
     for sample in split.samples:
         if not sample.file_name:
             raise UserError(f'{split.source}: the image with id {sample.id} has no "file_name".')
-        sample.path = os.path.join(folder, name_on_disk(sample.file_name.replace("\\", "/")))
-        if not os.path.isfile(sample.path):
+        name = name_on_disk(sample.file_name.replace("\\", "/"))
+        usual = [os.path.join(folder, name), os.path.join(folder, "images", name)]
+        sample.path = next(filter(os.path.isfile, usual), "")
+        if not sample.path:
+            sample.path = usual[0]
             lost.append(sample)
     # A missing a/1.jpg must not borrow b/1.jpg, which has labels of its own.
     taken = {os.path.normpath(sample.path) for sample in split.samples} if lost else set()

@@ -13,9 +13,10 @@ _EDGE_TOLERANCE = 0.5
 
 
 def read_box(values: Any) -> tuple[float, float, float, float]:
-    if not isinstance(values, list) or len(values) != 4:
-        raise ValueError(f"bbox must be [x, y, width, height], got {values!r:.60}")
-    x, y, width, height = map(float, values)
+    try:
+        x, y, width, height = map(float, values if isinstance(values, list) else ())
+    except (TypeError, ValueError):
+        raise ValueError(f"bbox must be [x, y, width, height], got {values!r:.60}") from None
     if not math.isfinite(x + y + width + height):
         raise ValueError(f"bbox must be finite, got {values!r}")
     return x, y, width, height

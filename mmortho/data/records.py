@@ -42,6 +42,8 @@ class Split:
     notes: Counter[str] = field(default_factory=Counter)
     # The file's category ids, by id_key.
     category_names: dict[Any, str] = field(default_factory=dict)
+    # Whether this is one part of data that has no validation split.
+    held_out: bool = False
 
     @property
     def has_masks(self) -> bool:

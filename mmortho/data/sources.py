@@ -69,6 +69,6 @@ class Source:
         if whole not in cache:
             cache[whole] = self._read_whole()
         split = cache[whole]
-        return (
-            replace(split, samples=hold_out(split.samples, self.holdout)) if self.holdout else split
-        )
+        if not self.holdout:
+            return split
+        return replace(split, samples=hold_out(split.samples, self.holdout), held_out=True)

@@ -20,6 +20,8 @@ def _counts(split: Split) -> dict[str, Any]:
     if not labels:
         notes["images with no objects"] = sum(not sample.objects for sample in split.samples)
         notes["crowd regions, which are ignored"] = sum(item.crowd for item in objects)
+        thin = sum(min(item.box[2:]) < 1 for item in objects)
+        notes["boxes under a pixel wide, which are scored but not trained on"] = thin
     if split.has_masks:
         notes["objects whose box stands in for a missing mask"] = sum(not o.mask for o in objects)
     return {
@@ -33,9 +35,8 @@ def _counts(split: Split) -> dict[str, Any]:
 
 def summarise(layout: str, splits: Mapping[str, Split]) -> dict[str, Any]:
     summary: dict[str, Any] = {name: _counts(split) for name, split in splits.items()}
-    held_out = len(splits) == 2 and splits["train"].source == splits["val"].source
-    held_out = held_out and splits["train"].samples[0].path != splits["val"].samples[0].path
-    if held_out:  # The reader's notes are about the one file, so they are given once.
+    held_out = any(split.held_out for split in splits.values())
+    if held_out and len(splits) == 2:  # The reader's notes on the one file are given once.
         for note in splits["val"].notes:
             summary["val"]["notes"].pop(note, None)
     classes = list(all_classes(splits.values()))
@@ -48,6 +49,7 @@ def describe(summary: Mapping[str, Any]) -> str:
     if summary["held_out"]:
         lines.append(
             f"No validation split: a fixed {HELD_OUT_SHARE:.0%} of the images is held out."
+            + ("" if "train" in summary else " Only that is scored; --all-images scores all.")
         )
     for name in ("train", "val"):
         if counts := summary.get(name):

@@ -13,7 +13,8 @@ from ..errors import UserError, some_of
 from ..weights import Checkpoint
 
 _RUNTIMES = {"mmdet": "_base_/coco_1x", "mmpretrain": "_base_/classification"}
-_TAKEN = ("model", "data_preprocessor", "test_dataloader", "test_evaluator", "image_size")
+_TAKEN = ("model", "data_preprocessor", "test_dataloader", "test_evaluator")
+_OPTIONS = ("default_scope", "image_size", "detection_limit")
 _KNOWN_TYPES = """
     OrthoNet FcaNet WAResNet AttentionResNet CifarResNet CifarVGG CifarMobileNetV2 ResNet
     OrthoAttention FcaAttention ContextBlock BN SyncBN GN DCN DCNv2 ConvWS ReLU FasterRCNN
@@ -42,7 +43,7 @@ def _parse(text: str) -> dict[str, Any]:
     settings = {}
     for line in ast.parse(text).body:
         name = getattr(line.targets[0], "id", None) if isinstance(line, ast.Assign) else None
-        if isinstance(line, ast.Assign) and name in (*_TAKEN, "default_scope"):
+        if isinstance(line, ast.Assign) and name in (*_TAKEN, *_OPTIONS):
             settings[name] = ast.literal_eval(_DictCallsToLiterals().visit(line.value))
     return settings
 

@@ -16,7 +16,7 @@ from ..engine.configuring import (
     load_config,
     nested_dicts,
 )
-from ..engine.data_options import use_classes
+from ..engine.data_options import raise_detection_limit, use_classes
 from ..engine.run_options import set_image_size
 from ..weights import Checkpoint, load_model, read_checkpoint
 from ..weights.writing import save_weights
@@ -36,6 +36,8 @@ def trained_config(
     with blaming_the_config("The options do not suit the config"):
         if size := image_size or checkpoint.meta.get("image_size"):
             set_image_size(cfg, size)
+        if limit := checkpoint.meta.get("detection_limit"):
+            raise_detection_limit(cfg, limit)
         cfg.merge_from_dict(dict(options or {}))
         if checkpoint.classes:
             use_classes(cfg, checkpoint.classes)
@@ -98,7 +100,8 @@ class Trained:
 
     def save(self, path: Path) -> None:
         """Write the weights under our names, with the config and classes, and nothing else."""
-        meta = {"cfg": self.cfg.pretty_text, "image_size": self.cfg.get("image_size")}
+        meta = {key: self.cfg.get(key) for key in ("image_size", "detection_limit")}
+        meta["cfg"] = self.cfg.pretty_text
         if self.checkpoint.classes:
             meta["dataset_meta"] = {"classes": self.classes, "category_ids": self.category_ids}
         save_weights(path, self.model.state_dict(), meta)

@@ -92,22 +92,30 @@ def require_data(cfg: Config) -> None:
             )
 
 
+def _box_limits(cfg: Config) -> Any:
+    test_cfg = cfg.model.get("test_cfg") or {}
+    return test_cfg.get("rcnn") or test_cfg
+
+
+def raise_detection_limit(cfg: Config, limit: int) -> bool:
+    """Replace the usual limit of 100 detections an image. One that the user chose stays."""
+    if _box_limits(cfg).get("max_per_img") != 100:
+        return False
+    cfg.detection_limit = _box_limits(cfg).max_per_img = limit
+    if proposals := cfg.model.test_cfg.get("rpn"):
+        for key in ("nms_pre", "max_per_img"):
+            proposals[key] = max(proposals[key], 2 * limit)
+    return True
+
+
 def _allow_for_dense_scenes(cfg: Config, splits: Sequence[Split]) -> list[str]:
-    """At the usual limit of 100 detections, a fuller image could never be scored well."""
-    test_cfg: Any = cfg.model.get("test_cfg") or {}
-    limits = test_cfg.get("rcnn") or test_cfg
-    if "max_per_img" not in limits:
-        return []
+    """At the usual limit, a fuller image could never be scored well."""
     most = max(len(sample.objects) for split in splits for sample in split.samples)
     notes = []
-    if most > limits.max_per_img == 100:
-        limits.max_per_img = 2 * most
-        if "rpn" in test_cfg:
-            for key in ("nms_pre", "max_per_img"):
-                test_cfg.rpn[key] = max(test_cfg.rpn[key], 4 * most)
+    if most > 100 and raise_detection_limit(cfg, 2 * most):
         notes.append(f"An image has {most} objects, so up to {2 * most} are detected and scored.")
     for metric in _metrics(cfg, "CocoScores"):
-        metric.setdefault("max_dets", max(limits.max_per_img, 100))
+        metric.setdefault("max_dets", max(_box_limits(cfg).get("max_per_img", 0), 100))
     return notes
 
 
@@ -131,6 +139,8 @@ def fit_to_data(cfg: Config) -> str:
     lines = [describe(summarise(cfg.get("data_layout", "as configured"), splits))]
     if unknown := [name for name in in_data if name not in classes]:
         lines.append(f"Left out, as they are not the model's classes: {some_of(unknown, 5)}")
+    if (datasets.get("train", {}).get("filter_cfg") or {}).get("filter_empty_gt"):
+        lines.append("This config's filter_cfg leaves images with no objects out of training.")
     if is_classifier(cfg):
         if len(classes) < 2:
             raise UserError(f"A classifier needs two classes or more, and found only {classes[0]}.")

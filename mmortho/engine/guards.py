@@ -53,6 +53,7 @@ class PlainCheckpointHook(Hook):
         checkpoint["meta"].update(
             mmortho_format=FORMAT_VERSION,
             image_size=runner.cfg.get("image_size"),
+            detection_limit=runner.cfg.get("detection_limit"),
             epoch_length=len(runner.train_dataloader),
             max_iters=runner.max_iters,
         )

@@ -1,5 +1,6 @@
 """Restoring a run's state from its checkpoint."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ..errors import UserError
@@ -9,6 +10,10 @@ def _flatten(schedulers: Any) -> list:
     if isinstance(schedulers, dict):
         return [scheduler for group in schedulers.values() for scheduler in group]
     return list(schedulers or ())
+
+
+def _rates(groups: Sequence[dict[str, Any]]) -> list[tuple]:
+    return [(g.get("initial_lr", g["lr"]), g.get("weight_decay")) for g in groups[:1]]
 
 
 def _replay_schedule(runner: Any) -> list[dict[str, Any]]:
@@ -26,7 +31,7 @@ def _replay_schedule(runner: Any) -> list[dict[str, Any]]:
 def resume_run(runner: Any, checkpoint: dict[str, Any], source: str) -> None:
     """Restore the position, seed, optimiser and schedule; the weights are loaded already.
 
-    If the run's length has changed, it goes on from the same epoch, on the new schedule.
+    If the run's length or rate has changed, it goes on from the same epoch, on the new schedule.
     """
     meta, loop, length = checkpoint["meta"], runner.train_loop, len(runner.train_dataloader)
     if "optimizer" not in checkpoint or "iter" not in meta:
@@ -34,6 +39,8 @@ def resume_run(runner: Any, checkpoint: dict[str, Any], source: str) -> None:
             f"{source} has no optimiser state to resume. Use an epoch_N.pth, or start from its "
             "weights with --cfg-options load_from=FILE."
         )
+    if meta.get("image_size") and not runner.cfg.get("image_size"):
+        raise UserError(f"{source} was trained with --image-size {meta['image_size']}; add that.")
     saved_shape = meta.get("epoch_length", length), meta.get("max_iters", runner.max_iters)
     loop._epoch, loop._iter = meta["epoch"], meta["iter"] * length // saved_shape[0]
     if meta.get("seed") is not None:
@@ -47,14 +54,19 @@ def resume_run(runner: Any, checkpoint: dict[str, Any], source: str) -> None:
     if "message_hub" in checkpoint:
         runner.message_hub.load_state_dict(checkpoint["message_hub"])
 
-    settings = []
-    if saved_shape == (length, runner.max_iters) and "param_schedulers" in checkpoint:
+    settings, state = [], checkpoint["optimizer"]
+    same_rates = _rates(state.get("param_groups", ())) == _rates(runner.optim_wrapper.param_groups)
+    if (
+        same_rates
+        and saved_shape == (length, runner.max_iters)
+        and "param_schedulers" in checkpoint
+    ):
         states = _flatten(checkpoint["param_schedulers"])
-        for scheduler, state in zip(_flatten(runner.param_schedulers), states, strict=False):
-            scheduler.load_state_dict(state)
+        for scheduler, saved in zip(_flatten(runner.param_schedulers), states, strict=False):
+            scheduler.load_state_dict(saved)
     else:
         settings = _replay_schedule(runner)
-    state = checkpoint["optimizer"]
+        runner.logger.info("The run goes on at this command's length and learning rate.")
     if not hasattr(runner.optim_wrapper, "loss_scaler"):
         state.pop("loss_scaler", None)
     runner.optim_wrapper.load_state_dict(state)

@@ -29,7 +29,11 @@ def set_image_size(cfg: Config, size: int) -> None:
             elif type_name(step) in ("RandomResize", "RandomChoiceResize"):
                 raise UserError(f"--image-size cannot rescale {type_name(step)}; edit the config.")
         return
-    crop = next(step.crop_size for step in steps if "crop_size" in step)
+    # CIFAR's test pipeline only resizes.
+    sides = [step.get(key) for key in ("crop_size", "scale") for step in steps]
+    crop = next((side for side in sides if isinstance(side, int)), None)
+    if crop is None:
+        raise UserError("--image-size finds no square crop or resize in the config's pipelines.")
     for step in steps:
         for key in ("scale", "crop_size", "padding"):
             if isinstance(step.get(key), int):
@@ -68,7 +72,7 @@ def set_pretrained(cfg: Config, source: str | None) -> None:
 
 def set_mixed_precision(cfg: Config) -> str:
     """Use the device's best half precision, in training and in ``test``. Returns what to log."""
-    precision = cfg.test_precision = best_half_precision(get_device())
+    precision = best_half_precision(get_device())
     if precision == "fp32":
         return "This device has no native bfloat16, so --amp stays in float32."
     if cfg.get("optim_wrapper"):
@@ -77,6 +81,8 @@ def set_mixed_precision(cfg: Config) -> str:
         if precision == "bf16":
             for key in ("loss_scale", "dtype"):
                 cfg.optim_wrapper.pop(key, None)
+    else:
+        cfg.test_precision = precision
     return f"Mixed precision: {precision}."
 
 
@@ -90,7 +96,8 @@ def set_test_time_flips(cfg: Config) -> None:
             part.get("mask_head") for part in nested_dicts(cfg.model)
         ):
             raise UserError("MMDetection's test-time augmentation does not merge masks.")
-        limits = dict(nms=dict(type="nms", iou_threshold=0.5), max_per_img=100)
+        most = cfg.get("detection_limit", 100)
+        limits = dict(nms=dict(type="nms", iou_threshold=0.5), max_per_img=most)
         merge = dict(type="DetTTAModel", tta_cfg=limits)
         pack = dict(type="PackDetInputs")
     flips = [dict(type="RandomFlip", prob=prob) for prob in (1.0, 0.0)]

@@ -23,7 +23,7 @@ from ..speed import accelerate
 from ..speed.compiling import compile_trunk
 from ..speed.inference import freeze_for_inference
 from ..weights import load_model, read_checkpoint
-from .checkpoints import SafeCheckpointHook, resume_from_latest
+from .checkpoints import SafeCheckpointHook, latest_checkpoint, resume_from_latest
 from .configuring import RunConfig, blaming_the_config, type_name, without_initial_weights
 from .data_options import fit_to_data
 from .guards import DivergenceHook, PlainCheckpointHook
@@ -85,7 +85,7 @@ class SafeRunner(Runner):
         if "tta_wrapper" in config:
             config.model = {**config.pop("tta_wrapper"), "module": config.model}
         runner = super().from_cfg(config)
-        runner.logger.handlers[0].setLevel(config.get("log_level", "INFO"))
+        runner.logger.handlers[0].setLevel(runner._console_level)
         if summary:
             runner.logger.info(f"Data\n{summary}")
         runner.logger.info(f"The full config and the environment are logged in {runner.log_dir}")
@@ -94,7 +94,8 @@ class SafeRunner(Runner):
     def build_logger(self, *args: Any, **kwargs: Any) -> Any:
         logger = super().build_logger(*args, **kwargs)
         # Start-up logs some 500 lines. They go to the file only, until from_cfg is done.
-        logger.handlers[0].setLevel(logging.WARNING)
+        self._console_level = logger.handlers[0].level
+        logger.handlers[0].setLevel(max(self._console_level, logging.WARNING))
         return logger
 
     def register_hooks(self, *args: Any, **kwargs: Any) -> None:
@@ -206,16 +207,25 @@ class SafeRunner(Runner):
         with written_aside(Path(out_dir, filename)) as scratch:
             super().save_checkpoint(out_dir, scratch.name, *args, **kwargs)
 
+    def _resumes_its_own_run(self) -> bool:
+        if not (self._resume and self._load_from):
+            return self._resume
+        latest = latest_checkpoint(self.work_dir)  # It lies elsewhere if the hook has an out_dir.
+        homes = {Path(self.work_dir).resolve(), latest and latest.resolve().parent}
+        return Path(self._load_from).resolve().parent in homes
+
     def train(self) -> nn.Module:
         work_dir = Path(self.work_dir)
-        if not self._resume and any(work_dir.glob("*.pth")):
+        if any(work_dir.glob("*.pth")) and not self._resumes_its_own_run():
             raise UserError(
-                f"{work_dir} already holds a run's checkpoints. Add --resume to go on with it, or "
-                "choose another --work-dir."
+                f"{work_dir} already holds a run's checkpoints. Give a bare --resume to go on with "
+                "that run, or choose another --work-dir."
             )
-        if self.rank == 0:
-            name = Path(self.cfg.filename or "config").stem
-            with written_aside(work_dir / f"{name}.py") as scratch:
+        source = Path(self.cfg.filename or "config")
+        dump = work_dir / f"{source.stem}.py"
+        keep = dump.exists() and (self._resume or (source.exists() and dump.samefile(source)))
+        if self.rank == 0 and not keep:
+            with written_aside(dump) as scratch:
                 scratch.write_text(self.cfg.pretty_text, encoding="utf-8")
         self._training = True
         try:

@@ -3,6 +3,8 @@
 import multiprocessing
 import os
 import random
+import signal
+import threading
 import zlib
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -13,7 +15,7 @@ import numpy as np
 import torch
 from mmengine.registry import LOOPS
 from mmengine.runner import EpochBasedTrainLoop
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import BatchSampler, DataLoader, Dataset
 
 
 def _seed_everything(*key: object) -> int:
@@ -24,10 +26,19 @@ def _seed_everything(*key: object) -> int:
     return seed
 
 
+def _exit_when_the_trainer_says() -> None:
+    while signal.sigwaitinfo({signal.SIGTERM}).si_pid != os.getppid():
+        pass
+    os._exit(0)
+
+
 def start_worker(then: Callable[[int], None] | None, worker: int) -> None:
-    """Leave the process group, so that Ctrl-C reaches only the trainer, which saves and stops."""
-    if hasattr(os, "setpgrp"):
+    """Leave stopping to the trainer, which saves first. A dead worker would crash it."""
+    if hasattr(os, "setpgrp"):  # Ctrl-C goes to the whole process group.
         os.setpgrp()
+    if hasattr(signal, "sigwaitinfo"):  # Slurm and systemd send SIGTERM to every process.
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+        threading.Thread(target=_exit_when_the_trainer_says, daemon=True).start()
     if then is not None:
         then(worker)
 
@@ -59,6 +70,16 @@ class ResumableLoop(EpochBasedTrainLoop):
     """Seeds each sample and each step from its place in the run, and can start mid-epoch."""
 
     _epoch: int
+
+    def __init__(self, runner: Any, dataloader: Any, max_epochs: int, **options: Any) -> None:
+        if isinstance(dataloader, dict):
+            by_rank = runner._randomness_cfg.get("diff_rank_seed", False)
+            dataloader = runner.build_dataloader(dataloader, runner.seed, by_rank)
+        batches: Any = dataloader.batch_sampler
+        if type(batches) is BatchSampler and len(batches) > 1:
+            # BatchNorm cannot train on a last batch of one image.
+            batches.drop_last |= len(dataloader.sampler) % batches.batch_size == 1
+        super().__init__(runner, dataloader, max_epochs, **options)
 
     @property
     def steps_done(self) -> int:

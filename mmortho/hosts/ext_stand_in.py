@@ -49,10 +49,10 @@ def _sampling(options: dict[str, Any]) -> tuple[float, int, bool]:
 
 
 def _prefers_torchvision(x: Tensor) -> bool:
-    # Ours is vectorised over channels, and a mask target has only one.
-    return x.dtype in (torch.float32, torch.float64) and (
-        x.shape[1] == 1 or (x.is_cuda and not torch.are_deterministic_algorithms_enabled())
-    )
+    if x.dtype not in (torch.float32, torch.float64):
+        return False
+    # On a CPU ours is vectorised over channels, and a mask target has only one.
+    return not torch.are_deterministic_algorithms_enabled() if x.is_cuda else x.shape[1] == 1
 
 
 def roi_align_forward(x: Tensor, rois: Tensor, output: Tensor, *_: Tensor, **options: Any) -> None:

@@ -2,7 +2,8 @@
 
 import copy
 import warnings
-from functools import cache
+from collections.abc import Callable
+from functools import cache, wraps
 from typing import Any
 
 import torch
@@ -14,15 +15,20 @@ from .compiling import compile_trunk
 from .precision import DTYPES, best_half_precision
 
 
+def _in_own_precision(method: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(method)
+    def call(self: Any, *args: Any, **kwargs: Any) -> Any:
+        device, half = next(self.parameters()).device.type, self._precision != "fp32"
+        dtype = DTYPES[self._precision] if half else None
+        with torch.no_grad(), torch.autocast(device, dtype, enabled=half):
+            return method(self, *args, **kwargs)
+
+    return call
+
+
 @cache
 def _inference_class(base: type) -> type:
     class Optimized(base):  # type: ignore[misc]
-        def forward(self, *args: Any, **kwargs: Any) -> Any:
-            device, half = next(self.parameters()).device.type, self._precision != "fp32"
-            dtype = DTYPES[self._precision] if half else None
-            with torch.no_grad(), torch.autocast(device, dtype, enabled=half):
-                return super().forward(*args, **kwargs)
-
         def train(self, mode: bool = True) -> Any:
             if mode:
                 raise RuntimeError("An optimised model is for inference; train the original.")
@@ -31,6 +37,9 @@ def _inference_class(base: type) -> type:
         def __reduce_ex__(self, protocol: Any) -> tuple:
             return _blank_optimized, (base,), self.__dict__  # pickle cannot name this class.
 
+    for name in ("forward", "predict", "extract_feat"):
+        if hasattr(base, name):
+            setattr(Optimized, name, _in_own_precision(getattr(base, name)))
     Optimized.__name__ = base.__name__
     return Optimized
 
@@ -71,7 +80,8 @@ def optimize(model: nn.Module, precision: str = "fp32", compile: bool = False) -
     if precision not in DTYPES:
         raise ValueError(f"precision must be one of {tuple(DTYPES)}, got {precision!r}")
     device = next(model.parameters()).device
-    if precision != "fp32" and best_half_precision(device) == "fp32":
+    native = ("fp32", best_half_precision(device), *["fp16"] * (device.type == "cuda"))
+    if precision not in native:
         warnings.warn(f"This {device.type} has no native {precision}; using fp32.", stacklevel=2)
         precision = "fp32"
 

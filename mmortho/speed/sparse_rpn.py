@@ -60,4 +60,6 @@ class SparseRPN(torch.autograd.Function):
         grad_x = x.new_zeros(batch * height * width, channels)
         grad_x.index_add_(0, pixels, grad_patches.flatten(0, 2).to(x.dtype))
         grad_x = grad_x.view(batch, height, width, channels).permute(0, 3, 1, 2)
-        return None, grad_x, *grad_parameters
+        # DDP wants each gradient in its parameter's layout.
+        pairs = zip(parameters, grad_parameters, strict=True)
+        return None, grad_x, *(torch.empty_like(p).copy_(grad) for p, grad in pairs)

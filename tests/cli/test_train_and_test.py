@@ -23,6 +23,7 @@ from pycocotools.cocoeval import COCOeval
 
 from mmortho import config_path
 from mmortho.catalog import HEADLINE_CONFIG
+from mmortho.deploy.trained import trained_config
 from mmortho.weights import read_checkpoint
 
 BRIEF = ["--epochs", 1, "--image-size", 64]
@@ -118,7 +119,7 @@ def test_class_names_stay_text_in_the_config_and_the_checkpoint(tmp_path):
     assert "coco/bbox_mAP" in scores_of("w")
 
 
-def test_cvat_masks_are_learnt_from_a_single_file(tmp_path):
+def test_cvat_masks_are_learnt_from_a_single_file(tmp_path, capsys):
     document = coco(5)
     for entry in document["annotations"]:
         start = 48 * entry["bbox"][0]
@@ -130,6 +131,12 @@ def test_cvat_masks_are_learnt_from_a_single_file(tmp_path):
     mmortho("train", small_config(tmp_path, "mask"), "--data", "d", "--work-dir", "w", *BRIEF)
     logged = [json.loads(line) for line in next(tmp_path.glob("w/*/vis_data/scalars.json")).open()]
     assert logged[0]["loss_mask"] > 0.1 and logged[-1]["coco/segm_mAP"] >= 0
+    # What we write into the data's folder must not confuse the next reading of it.
+    mmortho("predict", "w/epoch_1.pth", "d/images", "--out", "d/predictions")
+    mmortho("test", "w/epoch_1.pth", "--data", "d", "--out", "d/test_results.json")
+    capsys.readouterr()
+    mmortho("test", "w/epoch_1.pth", "--data", "d")
+    assert "--all-images" in capsys.readouterr().out
 
 
 def test_dense_scenes_raise_the_detection_limits(tmp_path):
@@ -140,6 +147,14 @@ def test_dense_scenes_raise_the_detection_limits(tmp_path):
     mmortho("train", small_config(tmp_path, "faster"), "--data", data, "--work-dir", "w", *BRIEF)
     cfg = Config.fromfile("w/small_faster.py")
     assert cfg.model.test_cfg.rcnn.max_per_img == cfg.val_evaluator.max_dets == 300
+    named = trained_config(read_checkpoint("w/epoch_1.pth"), "small_faster.py")
+    assert named.model.test_cfg.rcnn.max_per_img == 300
+
+
+def test_a_last_batch_of_one_image_is_left_out(tmp_path, colours):
+    run = ["--data", colours, "--work-dir", "w", "--epochs", 1, "--image-size", 32]
+    mmortho("train", small_config(tmp_path, "classifier"), *run, "--batch-size", 23)
+    assert read_checkpoint("w/epoch_1.pth").meta["iter"] == 1
 
 
 def test_a_stock_config_gets_our_data_and_runner(tmp_path, shapes):

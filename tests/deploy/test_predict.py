@@ -66,10 +66,7 @@ def test_a_cifar_config_sees_rgb_with_or_without_data(colours, tmp_path):
         "wa_resnet20_cifar10",
         "--data",
         colours,
-        "--epochs",
-        1,
-        "--work-dir",
-        tmp_path,
+        *["--epochs", 1, "--image-size", 48, "--work-dir", tmp_path],
         *options,
     )
     own, named = (

@@ -41,7 +41,8 @@ def test_two_ranks_with_different_seeds_train_one_model(tmp_path, shapes):
     config.write_text(config.read_text() + HOOKS)
     options = ["--data", shapes, "--epochs", 2, "--image-size", 64, "--work-dir", "run"]
     output = launch("dist_train.sh", config, 2, *options, cwd=tmp_path)
-    assert "Epoch(train) [2][2/2]" in output and "val_loss" in output
+    assert output.count("Epoch(train) [2][2/2]") == 1 and "val_loss" in output
+    assert "strides do not match" not in output
     first, second = (weights_of(tmp_path / f"rank{rank}.pt") for rank in (0, 1))
     assert all(torch.equal(first[key], second[key]) for key in first)
     key = "backbone.layer4.0.bn2.weight"

@@ -1,7 +1,9 @@
 import errno
+import multiprocessing
 import os
 import shutil
 import signal
+import subprocess
 
 import pytest
 import torch
@@ -139,3 +141,35 @@ def test_a_skipped_loss_scaler_step_is_not_divergence():
         hook.after_train_iter(runner, 0, outputs={"loss": torch.tensor(loss)})
     with pytest.raises(UserError):
         hook.after_train_iter(runner, 0, outputs={"loss": torch.tensor(torch.nan)})
+
+
+def test_sigterm_to_every_process_of_a_job_still_saves(command, tmp_path):
+    def as_slurm_does(_):
+        workers = multiprocessing.active_children()
+        assert len(workers) == 2
+        pids = " ".join(map(str, [os.getpid(), *(worker.pid for worker in workers)]))
+        subprocess.run(["sh", "-c", f"kill -TERM {pids}; sleep 0.3"], check=True)
+
+    Mishap.planned[2] = as_slurm_does
+    with pytest.raises(SystemExit) as stop:
+        mmortho(*command("run", "--cfg-options", "train_dataloader.num_workers=2"))
+    assert stop.value.code == 143 and (tmp_path / "run/interrupted.pth").exists()
+
+
+def test_a_lower_rate_on_resume_takes_effect(command, tmp_path):
+    mmortho(*command("run"))
+    lower = ["--cfg-options", "optim_wrapper.optimizer.lr=0.001"]
+    mmortho(*command("lower", "--resume", tmp_path / "run/epoch_1.pth", *lower))
+    old, new = (history(tmp_path / name / "epoch_3.pth")["lr"][4:] for name in ("run", "lower"))
+    assert [rate for _, rate in new] == pytest.approx([rate / 10 for _, rate in old])
+
+    resume = ["--resume", tmp_path / "run/epoch_1.pth"]
+    assert "already holds" in refusal(*command("lower", *resume))
+    unsized = [word for word in command("other", *resume) if word not in ("--image-size", 64)]
+    assert "--image-size 64" in refusal(*unsized)
+
+
+def test_a_config_in_the_work_folder_is_left_alone(command, tmp_path):
+    before = (tmp_path / "small_faster.py").read_text()
+    mmortho(*command(".", "--epochs", 1))
+    assert (tmp_path / "small_faster.py").read_text() == before

@@ -136,3 +136,12 @@ def test_without_a_compiler_or_native_bfloat16_it_says_so_and_still_works(monkey
         fast = mmortho.optimize(model, "bf16", compile=True)
     assert "no native bf16" in str(said[0].message) and "C++ compiler" in str(said[1].message)
     assert_all_close(fast(x), model(x), 1e-5)
+
+
+@needs_bfloat16
+def test_a_half_precision_detector_takes_the_hosts_other_calls(tmp_path):
+    wide = {"model.roi_head.bbox_head.fc_out_channels": 1400}
+    model = build_model(load_config(small_config(tmp_path, "faster"), wide))
+    fast = mmortho.optimize(model, "bf16")
+    data = fast.data_preprocessor(detection_batch(0, 1, shrink=8))
+    assert len(fast.predict(data["inputs"], data["data_samples"])[0].pred_instances)
