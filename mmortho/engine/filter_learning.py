@@ -1,5 +1,6 @@
 """Learning the squeeze filters in chosen epochs (OrthoNets, Table VI)."""
 
+from functools import wraps
 from typing import Any
 
 from mmengine.hooks import Hook
@@ -36,9 +37,12 @@ class FilterLearningHook(Hook):
         if not filters:
             raise UserError("FilterLearningHook needs model.backbone.learn_filters=True.")
 
-        def hold_filters(*_: Any) -> None:
+        # Not a step hook: torch 2.1 silently drops those once anything has touched its compiler.
+        @wraps(step := runner.optim_wrapper.step)
+        def step_holding_filters(**options: Any) -> None:
             if not _SCHEDULES[self.schedule](runner.iter * 100 // runner.max_iters + 1):
                 for bank in filters:
                     bank.grad = None
+            step(**options)
 
-        runner.optim_wrapper.optimizer.register_step_pre_hook(hold_filters)
+        runner.optim_wrapper.step = step_holding_filters

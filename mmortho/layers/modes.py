@@ -24,4 +24,4 @@ def is_channels_last(x: Tensor) -> bool:
 
 
 def at_least_float32(x: Tensor) -> Tensor:
-    return x.to(torch.promote_types(x.dtype, torch.float32))
+    return x if x.dtype == torch.float64 else x.float()

@@ -75,11 +75,9 @@ class WaveletAttention(nn.Module):
         if self.wavelet == "haar" and not is_capturing():
             return _HaarBands.apply(x)
         channels, border = int(x.shape[1]), int(self.filters.shape[-1]) // 2 - 1
-        low, detail = (
-            F.conv2d(x, taps.repeat(channels, 1, 1, 1), None, 2, border, 1, channels)
-            for taps in (self.filters[0].to(x.dtype), self.filters[1].to(x.dtype))
-        )
-        return low, detail
+        taps = self.filters.to(x.dtype)[:, None, None].repeat(1, channels, 1, 1, 1)
+        geometry = (None, 2, border, 1, channels)
+        return F.conv2d(x, taps[0], *geometry), F.conv2d(x, taps[1], *geometry)
 
     def attend(self, low: Tensor, detail: Tensor) -> Tensor:
         """Combine the two bands into Z."""

@@ -62,6 +62,7 @@ def test_second_derivatives_and_functional_transforms():
 
 
 @pytest.mark.parametrize("size", [56, 70])
+@pytest.mark.skipif(torch.__version__ < (2, 2), reason="no float16 products on a CPU")
 def test_the_squeeze_does_not_overflow_in_float16(size):
     gate = FcaAttention(16, 56, [(0, 0)])
     with torch.no_grad():

@@ -140,7 +140,7 @@ def test_without_a_compiler_or_native_bfloat16_it_says_so_and_still_works(monkey
 
 @needs_bfloat16
 def test_a_half_precision_detector_takes_the_hosts_other_calls(tmp_path):
-    wide = {"model.roi_head.bbox_head.fc_out_channels": 1400}
+    wide = {"model.roi_head.bbox_head.fc_out_channels": 1400, "model.test_cfg.rcnn.score_thr": 0}
     model = build_model(load_config(small_config(tmp_path, "faster"), wide))
     fast = mmortho.optimize(model, "bf16")
     data = fast.data_preprocessor(detection_batch(0, 1, shrink=8))
