@@ -58,6 +58,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.exit(stop.exit_status)
     except KeyboardInterrupt:
         sys.exit(130)
+    except BrokenPipeError:  # As from `| head`
+        os._exit(141)
     except (UserError, OSError, ImportError, NotImplementedError) as error:
         reason = explain_import_error(error) if isinstance(error, ImportError) else error
         if not str(reason or "") or os.environ.get("MMORTHO_TRACEBACK"):

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from pathlib import Path
 
 from ..errors import UserError
@@ -38,3 +39,4 @@ def run(args: argparse.Namespace) -> None:
 
         Path(args.sheet).parent.mkdir(parents=True, exist_ok=True)
         contact_sheet(next(iter(splits.values())), summary["classes"]).save(args.sheet)
+        print(f"Wrote {args.sheet}.", file=sys.stderr)

@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from ..catalog import HEADLINE_CONFIG
+from ..errors import UserError
 from . import train
 
 # Fewer boxes than COCO needs, so that two CPU cores finish in minutes.
@@ -24,10 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ..data.shapes import draw_shapes
-    from ..deploy.predictor import predict
+    from ..deploy.predictor import Predictor
 
     unused = (Path("work_dirs", "demo" if n == 1 else f"demo{n}") for n in count(1))
     folder = Path(args.work_dir or next(path for path in unused if not path.exists()))
+    if any(folder.glob("*.pth")):
+        raise UserError(f"{folder} already holds a run. Choose another --work-dir.")
     data = folder / "shapes"
     draw_shapes(data, train=160, val=24)
     command = [HEADLINE_CONFIG, "--data", str(data), "--work-dir", str(folder), "--epochs", "1"]
@@ -37,7 +40,6 @@ def run(args: argparse.Namespace) -> None:
     train.add_arguments(parser)
     checkpoint = train.train(parser.parse_args(command))
     assert checkpoint is not None
-    predict(checkpoint, data / "val2017", folder / "predictions")
-    print(
-        f"Pictures of its detections, on images that it did not train on: {folder / 'predictions'}"
-    )
+    pictures = folder / "predictions"
+    Predictor(checkpoint)(data / "val2017", pictures, score_threshold=0.8)
+    print(f"Pictures of its detections, on images that it did not train on: {pictures}")

@@ -20,6 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    if not 0 <= args.score_thr <= 1:
+        raise UserError(f"--score-thr must be from 0 to 1, got {args.score_thr:g}.")
     if not Path(args.images).exists():
         raise UserError(f"There is no image or folder at {args.images}.")
 
@@ -46,3 +48,5 @@ def run(args: argparse.Namespace) -> None:
         raise UserError("No image could be read.")
     written = Path(args.out, "results.json")
     print(f"{len(done.results)} predictions for {done.images} image(s) are in {written}")
+    if not args.no_pictures:
+        print(f"Pictures of those that score {args.score_thr} or more are beside it.")

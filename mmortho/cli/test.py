@@ -61,6 +61,8 @@ def run(args: argparse.Namespace) -> None:
     from ..engine.run_options import set_test_time_flips
     from ..weights import read_checkpoint
 
+    if args.config and Path(args.config).suffix == ".pth":
+        raise UserError("The checkpoint comes last, after any config. A data set follows --data.")
     checkpoint = read_checkpoint(args.checkpoint)
     cfg = trained_config(checkpoint, args.config, args.image_size, arguments.cfg_options(args))
     with blaming_the_config("The options do not suit the config"):

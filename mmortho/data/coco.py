@@ -94,6 +94,10 @@ class _Reader:
 
     def read(self) -> Split:
         document = read_json(self.path)
+        if isinstance(document, list):
+            raise UserError(
+                f"{self.path} is not a COCO annotation file: it is a list, as results are."
+            )
         document = document if isinstance(document, dict) else {}
         entries = document.get("annotations") or []
         each_entry(self.path, "images", document.get("images"), self.image)

@@ -48,13 +48,16 @@ def draw(bgr: np.ndarray, marks: Sequence[Mark], longer_side: int | None = None)
     zoom = (longer_side or max(*size, _TILE)) / max(size)
     image = image.resize((max(round(size[0] * zoom), 1), max(round(size[1] * zoom), 1)))
     pen, font = ImageDraw.Draw(image), _font(max(max(image.size) // 55, 11))
-    for mark in reversed(marks):
-        x, y, width, height = (value * zoom for value in mark.box or (0, 0, 0, 0))
+    placed = [(m, [value * zoom for value in m.box or (0, 0, 0, 0)]) for m in reversed(marks)]
+    thickness = max(max(image.size) // 400, 2)
+    for mark, (x, y, width, height) in placed:
         if mark.box:
-            thickness = max(max(image.size) // 400, 2)
             pen.rectangle((x, y, x + width, y + height), None, _colour(mark.label), thickness)
+    for mark, (x, y, _, height) in placed:
         _, _, right, bottom = font.getbbox(mark.text)
-        x, y = max(min(x, image.width - right - 4), 0), max(y - bottom - 2, 0)
+        x = max(min(x, image.width - right - 4), 0)
+        # With no room above, a caption goes inside its box, or below one that it would hide.
+        y = y - bottom - 2 if y >= bottom + 2 else y + height * (height < 3 * bottom)
         pen.rectangle((x, y, x + right + 4, y + bottom + 2), _colour(mark.label))
         pen.text((x + 2, y), mark.text, "black", font)
     return image
@@ -63,12 +66,16 @@ def draw(bgr: np.ndarray, marks: Sequence[Mark], longer_side: int | None = None)
 def contact_sheet(split: Split, classes: Sequence[str]) -> Image.Image:
     """A seeded sample of the split's images, with their labels as training will see them."""
     chosen = random.Random(0).sample(split.samples, min(len(split.samples), _COLUMNS * _ROWS))
-    rows = -(-len(chosen) // _COLUMNS)
-    sheet = Image.new("RGB", (_TILE * min(len(chosen), _COLUMNS), _TILE * rows), "white")
-    for index, sample in enumerate(chosen):
+    tiles = []
+    for sample in chosen:
         marks = [Mark(classes.index(o.name), o.name, o.box, o.mask) for o in sample.objects]
         if sample.label:
             marks = [Mark(classes.index(sample.label), sample.label)]
-        tile = draw(read_image(sample.path, sample.size), marks, _TILE - 4)
-        sheet.paste(tile, (index % _COLUMNS * _TILE + 2, index // _COLUMNS * _TILE + 2))
+        tiles.append(draw(read_image(sample.path, sample.size), marks, _TILE - 4))
+    rows, row_height = -(-len(tiles) // _COLUMNS), max(tile.height for tile in tiles) + 24
+    sheet = Image.new("RGB", (_TILE * min(len(tiles), _COLUMNS), row_height * rows), "white")
+    for index, (sample, tile) in enumerate(zip(chosen, tiles, strict=True)):
+        x, y = index % _COLUMNS * _TILE + 2, index // _COLUMNS * row_height + 2
+        ImageDraw.Draw(sheet).text((x, y + 2), sample.file_name[-48:], "black", _font(12))
+        sheet.paste(tile, (x, y + 20))
     return sheet

@@ -133,7 +133,8 @@ def find_layout(folder: str | Path, task: str | None = None) -> Layout:
     if not files and task == "detection":
         raise UserError(
             f"{folder} has no COCO-format annotation file: looked for *.json there, in "
-            "annotations/, and in train/ and valid/. Export the labels as COCO JSON."
+            "annotations/, and in train/ and valid/. Give the folder that holds both the images "
+            "and the labels, exported as COCO JSON."
         )
     if not files:
         if any(root.glob("annotations/*.json")) or any(root.glob("*/_annotations.coco.json")):

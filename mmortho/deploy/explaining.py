@@ -35,6 +35,9 @@ def _filters(seen: Observation) -> Figure:
         limit = float(gram.max())
         title = f"Gram matrix, first {len(flat)}"
         _show(row[-1], gram, title, cmap="RdBu_r", vmin=-limit, vmax=limit)
+    figure.suptitle(
+        "Red is positive, blue negative. Only k² filters of k x k can all be orthogonal.", size=10
+    )
     return figure
 
 
@@ -46,6 +49,9 @@ def _gates(seen: Observation) -> Figure:
         style = dict(cmap="RdBu_r", vmin=0.5 - spread, vmax=0.5 + spread, interpolation="nearest")
         figure.colorbar(axes.imshow(gates, aspect="auto", **style), label="gate")
         axes.set(ylabel=f"{stage}\nblock", yticks=range(0, len(gates), -(-len(gates) // 6)))
+        if (gates == 0.5).all():
+            note = "all 0.5: neutral since the warm start, as a frozen stage stays"
+            axes.text(0.5, 0.5, note, ha="center", va="center", transform=axes.transAxes)
     grid[-1, 0].set_xlabel("channel")
     return figure
 

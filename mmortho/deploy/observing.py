@@ -1,5 +1,6 @@
 """Recording what a model's attention does on one image."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -61,15 +62,28 @@ def _evidence(trained: Trained, features: Any, sample: Any) -> dict[str, Tensor]
     found = sample.pred_instances
     if not hasattr(getattr(model, "roi_head", None), "bbox_roi_extractor") or not len(found):
         return {}
-    found = found[found.scores >= min(0.3, float(found.scores.max()))]
+    found = found[found.scores >= (least := min(0.5, float(found.scores.max())))]
     boxes = found.bboxes * found.bboxes.new_tensor(sample.scale_factor).repeat(2)
     stage = (0,) if hasattr(model.roi_head, "num_stages") else ()  # A cascade's first head
     logits = model.roi_head._bbox_forward(*stage, features, F.pad(boxes, (1, 0)))["cls_score"]
     evidence = {}
     for label in list(dict.fromkeys(found.labels.tolist()))[:3]:
         own = logits[found.labels == label]
-        evidence[f"{names[label]}: {len(own)} found"] = (own[:, label] - own.mean(1)).sum()
+        caption = f"{names[label]}: {len(own)} found, scoring {least:.2f} or more"
+        evidence[caption] = (own[:, label] - own.mean(1)).sum()
     return evidence
+
+
+def _activation_map(logit: Tensor, sources: Sequence[Tensor], size: Sequence[int]) -> Tensor:
+    """Gradient times activation (HiResCAM); on a pooled linear head it is the classic CAM."""
+    gradients = torch.autograd.grad(logit, sources, retain_graph=True, allow_unused=True)
+    heat = torch.zeros(*size)
+    for source, gradient in zip(sources, gradients, strict=True):
+        if gradient is not None:
+            cells = (gradient * source.detach()).sum(1, keepdim=True).relu()
+            cells *= cells.numel() / sources[0][0, 0].numel()  # A coarse cell covers more pixels.
+            heat += F.interpolate(cells, size, mode="bilinear")[0, 0]
+    return heat
 
 
 def observe(trained: Trained, bgr: np.ndarray) -> Observation:
@@ -96,13 +110,11 @@ def observe(trained: Trained, bgr: np.ndarray) -> Observation:
     features = model.extract_feat(data["inputs"].requires_grad_())
     for handle in handles:
         handle.remove()
-    # The deepest map that still has a shape. An FPN reads small objects before the last stage.
-    usable = [y for y in (maps if trained.classifies else maps[:-1]) if min(y.shape[2:]) >= 4]
-    source = (usable or maps[:1])[-1]
-    for caption, logit in _evidence(trained, features, sample).items():
-        (gradient,) = torch.autograd.grad(logit, source, retain_graph=True)
-        # Gradient times activation (HiResCAM); on a pooled linear head it is the classic CAM.
-        heat = (gradient * source.detach()).sum(1, keepdim=True).relu()
-        heat = F.interpolate(heat, data["inputs"].shape[2:], mode="bilinear")
-        seen.activations[caption] = heat[0, 0, : pixels.shape[0], : pixels.shape[1]]
+    # The maps that a detector's heads read; for a classifier, the deepest that has a shape.
+    shaped = [y for y in maps if min(y.shape[2:]) >= 4] or maps[:1]
+    sources = shaped[-1:] if trained.classifies else [y.detach().requires_grad_() for y in features]
+    evidence = _evidence(trained, features if trained.classifies else sources, sample)
+    for caption, logit in evidence.items():
+        heat = _activation_map(logit, sources, data["inputs"].shape[2:])
+        seen.activations[caption] = heat[: pixels.shape[0], : pixels.shape[1]]
     return seen

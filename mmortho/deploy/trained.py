@@ -9,6 +9,7 @@ from mmengine.config import Config
 from mmengine.model import revert_sync_batchnorm
 
 from ..engine.configuring import (
+    apply_overrides,
     blaming_the_config,
     build_model,
     dataset_cfg,
@@ -38,7 +39,7 @@ def trained_config(
             set_image_size(cfg, size)
         if limit := checkpoint.meta.get("detection_limit"):
             raise_detection_limit(cfg, limit)
-        cfg.merge_from_dict(dict(options or {}))
+        apply_overrides(cfg, options)
         if checkpoint.classes:
             use_classes(cfg, checkpoint.classes)
     return cfg

@@ -1,16 +1,25 @@
 """Reading a config, and finding its parts."""
 
+import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config, ConfigDict
 from mmengine.registry import MODELS, init_default_scope
+from mmengine.runner import Runner
 from torch import nn
 
 from ..catalog import config_path
 from ..errors import UserError
+
+# What the runners read from a config, other than by an argument of the same name.
+_OTHER_KEYS = """
+    accelerate activation_checkpointing compile efficient_conv_bn_eval find_unused_parameters
+    model_wrapper_cfg runner_type schedule_epochs sync_bn test_precision tta_model tta_pipeline
+""".split()  # noqa: SIM905
 
 
 class RunConfig(Config):
@@ -44,6 +53,18 @@ def blaming_the_config(what: str) -> Iterator[None]:
         raise UserError(f"{what}: {type(error).__name__}: {reason}") from error
 
 
+def apply_overrides(cfg: Config, options: Mapping[str, Any] | None) -> None:
+    """mmengine would add a mistyped key without a word, and the setting would have no effect."""
+    known = {*cfg.keys(), *inspect.signature(Runner).parameters, *_OTHER_KEYS}
+    for key in options or {}:
+        if (top := key.partition(".")[0]) not in known:
+            close = ["optim_wrapper.optimizer"] if top == "optimizer" else None
+            close = close or get_close_matches(top, known, n=1)
+            hint = f" Did you mean {close[0]}?" if close else ""
+            raise UserError(f"The config has no setting {top}, so {key} would do nothing.{hint}")
+    cfg.merge_from_dict(dict(options or {}))
+
+
 def load_config(name: str | Path, options: Mapping[str, Any] | None = None) -> RunConfig:
     """Read a config file, or a shipped config by its name, and apply ``--cfg-options``."""
     path = str(name) if Path(name).is_file() else config_path(str(name))
@@ -52,7 +73,7 @@ def load_config(name: str | Path, options: Mapping[str, Any] | None = None) -> R
     with blaming_the_config(f"Could not read {name}"):
         cfg = Config.fromfile(path)
         object.__setattr__(cfg, "__class__", RunConfig)
-        cfg.merge_from_dict(dict(options or {}))
+        apply_overrides(cfg, options)
     return cfg
 
 

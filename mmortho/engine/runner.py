@@ -32,6 +32,7 @@ from .resuming import resume_run
 from .schedule import cuts_warm_up, fit_schedule
 from .train_loop import start_worker
 
+_OWN_DEPRECATIONS = ('"FileClient"', '"HardDiskBackend"')
 _runs_in_this_process = count()
 
 
@@ -96,6 +97,8 @@ class SafeRunner(Runner):
         # Start-up logs some 500 lines. They go to the file only, until from_cfg is done.
         self._console_level = logger.handlers[0].level
         logger.handlers[0].setLevel(max(self._console_level, logging.WARNING))
+        # mmengine's own checkpoint hook triggers these two.
+        logger.addFilter(lambda record: not str(record.msg).startswith(_OWN_DEPRECATIONS))
         return logger
 
     def register_hooks(self, *args: Any, **kwargs: Any) -> None:

@@ -6,7 +6,7 @@ from urllib.parse import urlparse
 
 import torch
 
-from ..errors import UserError
+from ..errors import UserError, some_of
 
 
 def imagenet_resnet(depth: int) -> str:
@@ -54,7 +54,9 @@ def fetch(source: str | Path) -> Path:
     if not separator:
         path = Path(source).expanduser()
         if not path.is_file():
-            raise UserError(f"There is no checkpoint file at {source}.")
+            nearby = sorted((path if path.is_dir() else path.parent).glob("*.pth"))
+            hint = f" There is {some_of(nearby, 4)}." if nearby else ""
+            raise UserError(f"There is no checkpoint file at {source}.{hint}")
         return path
     try:
         if scheme == "hf":
