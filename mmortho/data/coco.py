@@ -96,7 +96,7 @@ class _Reader:
         document = read_json(self.path)
         if isinstance(document, list):
             raise UserError(
-                f"{self.path} is not a COCO annotation file: it is a list, as results are."
+                f"{self.path} is not a COCO file of annotations, but a list, as results are."
             )
         document = document if isinstance(document, dict) else {}
         entries = document.get("annotations") or []

@@ -12,6 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .products import product
+
 # These points round several times less than the textbook 0, +-1, +-2.
 _POINTS = (0.0, 0.625, -0.625, 1.5, -1.5)
 _TILES_PER_CHUNK = 192
@@ -54,7 +56,7 @@ def _tiles(x: Tensor, images: slice, rows: slice, border: int) -> Tensor:
 def transform_weight(weight: Tensor) -> Tensor:
     """(K, C, 3, 3) to (36, K, C)."""
     taps = weight.permute(2, 3, 0, 1).reshape(9, -1)
-    return (_transforms()[1] @ taps).view(36, *weight.shape[:2])
+    return product(_transforms()[1], taps).view(36, *weight.shape[:2])
 
 
 def convolve(x: Tensor, transformed: Tensor, bias: Tensor | None, relu: bool = False) -> Tensor:
@@ -73,8 +75,8 @@ def convolve(x: Tensor, transformed: Tensor, bias: Tensor | None, relu: bool = F
     )
     pixels = y.permute(0, 2, 3, 1)
     for images, band in _chunks(batch, rows, columns):
-        data = (to_tiles @ _tiles(x, images, band, border=1)).view(36, -1, channels)
-        tiles = (from_tiles @ torch.bmm(data, transformed.mT).view(36, -1)).view(-1, outputs)
+        data = product(to_tiles, _tiles(x, images, band, border=1)).view(36, -1, channels)
+        tiles = product(from_tiles, product(data, transformed.mT).view(36, -1)).view(-1, outputs)
         if bias is not None:
             tiles += bias
         if relu:
@@ -98,7 +100,7 @@ def weight_gradient(grad: Tensor, x: Tensor) -> Tensor:
     to_tiles, to_taps, from_tiles = _transforms()
     total = x.new_zeros(36, outputs, channels)
     for images, band in _chunks(batch, -(-height // 4), -(-width // 4)):
-        data = (to_tiles @ _tiles(x, images, band, border=1)).view(36, -1, channels)
-        error = (from_tiles.T @ _tiles(grad, images, band, border=0)).view(36, -1, outputs)
-        total.baddbmm_(error.mT, data)
-    return (to_taps.T @ total.view(36, -1)).view(3, 3, outputs, channels).permute(2, 3, 0, 1)
+        data = product(to_tiles, _tiles(x, images, band, border=1)).view(36, -1, channels)
+        error = product(from_tiles.T, _tiles(grad, images, band, border=0)).view(36, -1, outputs)
+        total += product(error.mT, data)
+    return product(to_taps.T, total.view(36, -1)).view(3, 3, outputs, channels).permute(2, 3, 0, 1)

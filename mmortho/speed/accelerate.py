@@ -9,6 +9,7 @@ from torch.utils._pytree import tree_map_only
 
 from ..layers import ChannelGate
 from ..layers.conv import FusedConv2d
+from ..layers.products import FastLinear
 from .allocator import keep_freed_memory
 
 
@@ -18,12 +19,14 @@ def to_float32(module: nn.Module, inputs: Any, outputs: Any) -> Any:
     return tree_map_only(Tensor, lambda x: x.float() if x.dtype in halves else x, outputs)
 
 
-def _use_channels_last(root: nn.Module) -> None:
+def _swap_layers(root: nn.Module) -> None:
     for module in root.modules():
         plain = type(module) is nn.Conv2d and module.padding_mode == "zeros"
         if plain and not isinstance(module.padding, str):
             module.__class__ = FusedConv2d
             module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        elif type(module) is nn.Linear and module.weight.numel() >= 2**20:
+            module.__class__ = FastLinear
         elif isinstance(module, ChannelGate) and module.filters.dim() == 3:
             module.filters.data = module.filters.data.permute(1, 2, 0).contiguous().permute(2, 0, 1)
 
@@ -47,7 +50,7 @@ def accelerate(model: nn.Module) -> nn.Module:
             parts = []
     if hasattr(getattr(model, "backbone", model), "stages"):
         for part in parts:
-            _use_channels_last(part)
+            _swap_layers(part)
     if next(model.parameters()).is_cpu:
         keep_freed_memory()
     model._accelerated = True  # type: ignore[assignment]

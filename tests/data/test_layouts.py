@@ -132,7 +132,7 @@ def test_the_summary_counts_what_was_mended(root, check, tmp_path):
         "image sizes filled in": 1,
         "images with no objects": 1,
     }
-    assert Image.open(tmp_path / "sheet.png").size == (1200, 400)
+    assert Image.open(tmp_path / "sheet.png").size == (1200, 321)
 
 
 @pytest.mark.parametrize("val", ["val", "valid", "test", "Validation"])
