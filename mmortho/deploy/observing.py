@@ -74,6 +74,23 @@ def _evidence(trained: Trained, features: Any, sample: Any) -> dict[str, Tensor]
     return evidence
 
 
+def _differentiable_features(trained: Trained, image: Tensor) -> tuple[Any, Sequence[Tensor]]:
+    """What the heads read, and the maps in which to look for their evidence."""
+    model = trained.model
+    if not trained.classifies:
+        with torch.no_grad():
+            features = model.extract_feat(image)
+        return features, [y.requires_grad_() for y in features]
+    maps: list[Tensor] = []
+    stages = model.backbone.stages
+    handles = [stage.register_forward_hook(lambda _, __, y: maps.append(y)) for stage in stages]
+    features = model.extract_feat(image.requires_grad_())
+    for handle in handles:
+        handle.remove()
+    shaped = [y for y in maps if min(y.shape[2:]) >= 4] or maps[:1]
+    return features, shaped[-1:]
+
+
 def _activation_map(logit: Tensor, sources: Sequence[Tensor], size: Sequence[int]) -> Tensor:
     """Gradient times activation (HiResCAM); on a pooled linear head it is the classic CAM."""
     gradients = torch.autograd.grad(logit, sources, retain_graph=True, allow_unused=True)
@@ -105,15 +122,8 @@ def observe(trained: Trained, bgr: np.ndarray) -> Observation:
     for handle in handles:
         handle.remove()
 
-    maps: list[Tensor] = []
-    handles = [s.register_forward_hook(lambda _, __, y: maps.append(y)) for s in stages.values()]
-    features = model.extract_feat(data["inputs"].requires_grad_())
-    for handle in handles:
-        handle.remove()
-    # The maps that a detector's heads read; for a classifier, the deepest that has a shape.
-    shaped = [y for y in maps if min(y.shape[2:]) >= 4] or maps[:1]
-    sources = shaped[-1:] if trained.classifies else [y.detach().requires_grad_() for y in features]
-    evidence = _evidence(trained, features if trained.classifies else sources, sample)
+    features, sources = _differentiable_features(trained, data["inputs"])
+    evidence = _evidence(trained, features, sample)
     for caption, logit in evidence.items():
         heat = _activation_map(logit, sources, data["inputs"].shape[2:])
         seen.activations[caption] = heat[: pixels.shape[0], : pixels.shape[1]]
