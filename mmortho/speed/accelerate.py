@@ -10,7 +10,7 @@ from torch.utils._pytree import tree_map_only
 from ..layers import ChannelGate
 from ..layers.conv import FusedConv2d
 from ..layers.products import FastLinear
-from .allocator import keep_freed_memory
+from .allocator import GrowthLimit, keep_freed_memory
 
 
 def to_float32(module: nn.Module, inputs: Any, outputs: Any) -> Any:
@@ -51,7 +51,7 @@ def accelerate(model: nn.Module) -> nn.Module:
     if hasattr(getattr(model, "backbone", model), "stages"):
         for part in parts:
             _swap_layers(part)
-    if next(model.parameters()).is_cpu:
-        keep_freed_memory()
+    if next(model.parameters()).is_cpu and keep_freed_memory():
+        getattr(model, "backbone", model).register_forward_pre_hook(GrowthLimit())
     model._accelerated = True  # type: ignore[assignment]
     return model
