@@ -1,6 +1,7 @@
 """What every backbone shares: stages, freezing, checkpointing and initialisation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,7 +11,12 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 from torch.utils.checkpoint import checkpoint
 
+from ..errors import UserError
+from ..kernels.modes import is_unobserved, layout_of
+from ..kernels.pages import in_layout
+from ..layers import ChannelGate, WaveletAttention
 from ..weights import load_backbone
+from .steps import FUSED, PLAIN, Block, PlainSteps
 
 
 class StagedBackbone(BaseModule):
@@ -21,11 +27,14 @@ class StagedBackbone(BaseModule):
         frozen_stages: Freeze the stem (0) and this many stages; -1 freezes nothing.
         norm_eval: Keep BatchNorm's statistics fixed in training.
         with_cp: Recompute each block in the backward pass, to save memory.
+        fused: Use the faster kernels whenever no hook, tracer or counter could tell.
         init_cfg: As in mmengine. ``Pretrained`` goes through :func:`mmortho.weights.load_backbone`.
     """
 
     init_cfg: Any
     is_init: bool
+    # The layout of the outputs of a fused pass; None returns the input's.
+    output_layout: torch.memory_format | None = None
 
     def __init__(
         self,
@@ -35,47 +44,64 @@ class StagedBackbone(BaseModule):
         norm_eval: bool = False,
         with_cp: bool = False,
         init_cfg: dict | list[dict] | None = None,
+        fused: bool = True,
     ) -> None:
         super().__init__(init_cfg)
         out_indices = range(num_stages) if out_indices is None else out_indices
         if not out_indices or any(not -num_stages <= index < num_stages for index in out_indices):
-            raise ValueError(f"out_indices must be from 0 to {num_stages - 1}, got {out_indices}")
+            raise UserError(f"out_indices must be from 0 to {num_stages - 1}, got {out_indices}")
         if not -1 <= frozen_stages <= num_stages:
-            raise ValueError(f"frozen_stages must be from -1 to {num_stages}, got {frozen_stages}")
+            raise UserError(f"frozen_stages must be from -1 to {num_stages}, got {frozen_stages}")
         self.num_stages = num_stages
         self.out_indices = tuple(index % num_stages for index in out_indices)
         self.frozen_stages = frozen_stages
         self.norm_eval = norm_eval
         self.with_cp = with_cp
+        self.fused = fused
 
     def set_stages(self, stages: Sequence[Sequence[nn.Module]]) -> None:
         """Add the blocks of each stage, after the stem's modules."""
         self._stem_names = list(self._modules)
         for number, blocks in enumerate(stages, start=1):
             self.add_module(f"layer{number}", nn.Sequential(*blocks))
+        for module in self.modules():
+            if isinstance(module, ChannelGate | WaveletAttention):
+                module.fused = self.fused
         self.train()
 
     @property
     def stages(self) -> list[nn.Sequential]:
         return [getattr(self, f"layer{index + 1}") for index in range(self.num_stages)]
 
-    def forward_stem(self, x: Tensor) -> Tensor:
+    def forward_stem(self, x: Tensor, steps: PlainSteps) -> Tensor:
         for name in self._stem_names:
             x = getattr(self, name)(x)
         return x
 
-    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
-        x = self.forward_stem(x)
+    def _forward_stage(self, stage: nn.Sequential, x: Tensor, steps: PlainSteps) -> Tensor:
         recompute = self.with_cp and torch.is_grad_enabled()
+        if steps is PLAIN and not recompute:
+            return stage(x)
+        for block in stage:
+            run: Callable[[Tensor], Tensor] = block
+            if steps is FUSED and isinstance(block, Block) and type(block).forward is Block.forward:
+                run = partial(block.run, steps=steps)
+            x = checkpoint(run, x, use_reentrant=False) if recompute else run(x)
+        return x
+
+    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+        inner = (module for module in self.modules() if module is not self)
+        steps = FUSED if self.fused and is_unobserved(x, inner) and x.dim() == 4 else PLAIN
+        if steps is FUSED:
+            layout = self.output_layout or layout_of(x)
+            if x.is_cpu:
+                x = in_layout(x, torch.channels_last)
+        x = self.forward_stem(x, steps)
         outputs = []
         for index, stage in enumerate(self.stages):
-            if recompute:
-                for block in stage:
-                    x = checkpoint(block, x, use_reentrant=False)
-            else:
-                x = stage(x)
+            x = self._forward_stage(stage, x, steps)
             if index in self.out_indices:
-                outputs.append(x)
+                outputs.append(in_layout(x, layout) if steps is FUSED else x)
         return tuple(outputs)
 
     def _frozen_modules(self) -> Iterator[nn.Module]:

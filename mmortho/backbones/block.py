@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from mmcv.cnn import build_conv_layer, build_norm_layer, build_plugin_layer
 from torch import Tensor, nn
 
-from ..layers import ChannelGate, WaveletAttention
-from ..layers.conv import conv_norm, finish
+from ..errors import UserError
+from ..layers import WaveletAttention
 from .attention import Attention, build_attention
+from .steps import Block, PlainSteps
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class BlockDesign:
     plugins: Sequence[dict] = ()
 
 
-class ResidualBlock(nn.Module):
+class ResidualBlock(Block):
     """Two or three steps of convolution, norm and ReLU, named as in torchvision.
 
     Attention sits between one step's norm and its ReLU (or the residual sum). With a ``wavelet``,
@@ -89,12 +90,12 @@ class ResidualBlock(nn.Module):
         names: list[list[str]] = [[] for _ in widths]
         for plugin in plugins:
             if plugin["position"] not in positions:
-                raise ValueError(f"position must be in {positions}, got {plugin['position']!r}")
+                raise UserError(f"position must be in {positions}, got {plugin['position']!r}")
             step, cfg = positions.index(plugin["position"]), dict(plugin["cfg"])
             postfix = cfg.pop("postfix", "")
             name, layer = build_plugin_layer(cfg, postfix, in_channels=widths[step])
             if hasattr(self, name):
-                raise ValueError(f"two plugins are named {name!r}; give one a postfix")
+                raise UserError(f"two plugins are named {name!r}; give one a postfix")
             self.add_module(name, layer)
             names[step].append(name)
         return names
@@ -102,31 +103,26 @@ class ResidualBlock(nn.Module):
     def norm(self, step: int) -> nn.Module:
         return getattr(self, self.norm_names[step])
 
-    def _step(self, step: int, x: Tensor, residual: Tensor | None) -> Tensor:
-        conv, plugins = getattr(self, f"conv{step + 1}"), self.plugin_names[step]
-        attn = self.attn if step == self.attended_step else None
-        if attn is None and not plugins:
-            return conv_norm(conv, self.norm(step), x, residual, relu=True)
-        x = conv_norm(conv, self.norm(step), x)
-        if isinstance(attn, ChannelGate) and not plugins:
-            return attn(x, residual, relu=True)
-        if attn is not None:
-            x = attn(x)
+    def _step(self, step: int, x: Tensor, residual: Tensor | None, steps: PlainSteps) -> Tensor:
+        conv, norm = getattr(self, f"conv{step + 1}"), self.norm(step)
+        plugins = self.plugin_names[step]
         # As in mmdet, plugins follow a step's ReLU, but precede the residual sum.
-        x = finish(x, None, relu=residual is None)
+        ending = (None, residual is None) if plugins else (residual, True)
+        if self.attn is not None and step == self.attended_step:
+            x = steps.attend(self.attn, steps.conv_norm(conv, norm, x), *ending)
+        else:
+            x = steps.conv_norm(conv, norm, x, *ending)
         for name in plugins:
-            x = getattr(self, name)(x)
-        return x if residual is None else finish(x, residual, relu=True)
+            x = steps.call(getattr(self, name), x)
+        return steps.finish(x, residual, True) if plugins and residual is not None else x
 
-    def forward(self, x: Tensor) -> Tensor:
+    def run(self, x: Tensor, steps: PlainSteps) -> Tensor:
         shortcut = x
         if self.wavelet is not None:
-            shortcut, detail = self.wavelet.bands(x)
-            x = self.wavelet.attend(shortcut, detail)
+            x, shortcut = steps.split(self.wavelet, x)
         if self.downsample is not None:
-            *pool, conv, norm = self.downsample
-            shortcut = conv_norm(conv, norm, pool[0](shortcut) if pool else shortcut)
+            shortcut = steps.project(self.downsample, shortcut)
         last = len(self.norm_names) - 1
         for step in range(last):
-            x = self._step(step, x, None)
-        return self._step(last, x, shortcut)
+            x = self._step(step, x, None, steps)
+        return self._step(last, x, shortcut, steps)

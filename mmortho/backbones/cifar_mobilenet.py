@@ -7,9 +7,11 @@ from mmcv.cnn import ConvModule
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 
+from ..errors import UserError
 from ..layers import WaveletAttention
 from .attention import Attention, build_attention
 from .base import StagedBackbone
+from .steps import Block, PlainSteps
 
 # (expansion, channels, blocks, stride)
 _STAGES = (
@@ -35,7 +37,7 @@ def _conv(inputs: int, outputs: int, kernel: int = 1, relu: bool = True, **conv:
     )
 
 
-class _InvertedResidual(nn.Module):
+class _InvertedResidual(Block):
     def __init__(
         self,
         inputs: int,
@@ -58,8 +60,8 @@ class _InvertedResidual(nn.Module):
                 nn.Identity() if inputs == outputs else _conv(inputs, outputs, relu=False)
             )
 
-    def forward(self, x: Tensor) -> Tensor:
-        y = self.attn(self.project(self.depthwise(self.wavelet(self.expand(x)))))
+    def run(self, x: Tensor, steps: PlainSteps) -> Tensor:
+        y = steps.call(self.attn, self.project(self.depthwise(self.wavelet(self.expand(x)))))
         return y if self.shortcut is None else y + self.shortcut(x)
 
 
@@ -84,7 +86,7 @@ class CifarMobileNetV2(StagedBackbone):
     ) -> None:
         super().__init__(len(_STAGES) + 1, **staging)
         if not set(wavelet_stages) <= {3, 4, 6}:
-            raise ValueError(f"wavelet_stages must be among 3, 4 and 6, got {wavelet_stages}")
+            raise UserError(f"wavelet_stages must be among 3, 4 and 6, got {wavelet_stages}")
         inputs = 32
         self.stem = _conv(in_channels, inputs, 3)
         stages = []

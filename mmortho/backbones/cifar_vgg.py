@@ -6,24 +6,25 @@ from typing import Any
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 
+from ..errors import UserError
 from ..layers import WaveletAttention
-from ..layers.conv import conv_norm
 from .attention import Attention, build_attention
 from .base import StagedBackbone
+from .steps import Block, PlainSteps
 
 _STAGES = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))  # (channels, convolutions)
 
 
-class _ConvBlock(nn.Module):
+class _ConvBlock(Block):
     def __init__(self, in_channels: int, channels: int, attn: nn.Module | None) -> None:
         super().__init__()
         self.conv = nn.Conv2d(in_channels, channels, 3, padding=1)
         self.bn = nn.BatchNorm2d(channels)
         self.attn = attn
 
-    def forward(self, x: Tensor) -> Tensor:
-        x = conv_norm(self.conv, self.bn, x, relu=self.attn is None)
-        return x if self.attn is None else self.attn(x).relu()
+    def run(self, x: Tensor, steps: PlainSteps) -> Tensor:
+        x = steps.conv_norm(self.conv, self.bn, x, relu=self.attn is None)
+        return x if self.attn is None else steps.attend(self.attn, x, None, relu=True)
 
 
 @MODELS.register_module()
@@ -45,7 +46,7 @@ class CifarVGG(StagedBackbone):
     ) -> None:
         super().__init__(len(_STAGES), **staging)
         if not set(wavelet_stages) <= {1, 2, 3, 4, 5}:
-            raise ValueError(f"wavelet_stages must be from 1 to 5, got {wavelet_stages}")
+            raise UserError(f"wavelet_stages must be from 1 to 5, got {wavelet_stages}")
         stages = []
         for index, (channels, length) in enumerate(_STAGES):
             blocks: list[nn.Module] = []

@@ -7,6 +7,7 @@ from mmcv.cnn import build_conv_layer, build_norm_layer
 from mmengine.registry import MODELS
 from torch import nn
 
+from ..errors import UserError
 from ..layers.filters import Frequencies
 from .resnet import AttentionResNet
 
@@ -92,7 +93,7 @@ class CifarResNet(AttentionResNet):
         self, in_channels: int, channels: int, deep: bool, conv_cfg: dict | None, norm_cfg: dict
     ) -> None:
         if deep:
-            raise ValueError("a CIFAR ResNet has no deep stem")
+            raise UserError("a CIFAR ResNet has no deep stem")
         self.conv1 = build_conv_layer(conv_cfg, in_channels, channels, 3, 1, 1, bias=False)
         self.add_module(*build_norm_layer(norm_cfg, channels, postfix=1))
         self.maxpool = nn.Identity()

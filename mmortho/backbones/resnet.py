@@ -1,5 +1,7 @@
 """The one ResNet behind OrthoNet, FcaNet, WAResNet and the controls."""
 
+import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -7,15 +9,16 @@ from mmcv.cnn import build_conv_layer, build_norm_layer
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 
-from ..layers.conv import conv_norm
+from ..errors import UserError
 from .attention import Attention
 from .base import StagedBackbone
 from .block import BlockDesign, ResidualBlock
+from .steps import PlainSteps
 
 
 def _per_stage(name: str, values: Sequence | None, default: Sequence, count: int) -> Sequence:
     if values is not None and len(values) < count:
-        raise ValueError(f"{name} needs an entry for each of {count} stages, got {values}")
+        raise UserError(f"{name} needs an entry for each of {count} stages, got {values}")
     return default if values is None else values
 
 
@@ -27,7 +30,7 @@ class AttentionResNet(StagedBackbone):
 
     Args:
         attention: ``None``, a kind (``"se"``, ``"eca"``, ``"cbam"``, ``"gc"``, ``"ortho"``,
-            ``"fca"``), or ``dict(kind=..., **options)``.
+            ``"fca"``), ``dict(kind=..., **options)``, or ``dict(type=...)`` of a registered layer.
         variant: ``"standard"`` puts attention after a block's last norm; ``"mod"`` after the norm
             of its last 3x3 convolution.
         wavelet_stages: The stages, counted from 1, that downsample with the WA block.
@@ -77,15 +80,16 @@ class AttentionResNet(StagedBackbone):
             ("style", style, ("pytorch", "caffe")),
         ):
             if value not in choices:
-                raise ValueError(f"{name} must be one of {choices}, got {value!r}")
+                raise UserError(f"{name} must be one of {choices}, got {value!r}")
         bottleneck, depths = self.layouts[depth]
         count = len(depths) if num_stages is None else num_stages
         if not 1 <= count <= len(depths):
-            raise ValueError(f"num_stages must be from 1 to {len(depths)}, got {num_stages}")
+            raise UserError(f"num_stages must be from 1 to {len(depths)}, got {num_stages}")
         if pretrained:  # mmseg's segmentors hand their `pretrained` to the backbone.
             staging["init_cfg"] = {"type": "Pretrained", "checkpoint": pretrained}
         super().__init__(count, **staging)
         self.depth = depth
+        self.style = style
         self.zero_init_residual = zero_init_residual
 
         strides = _per_stage("strides", strides, (1, 2, 2, 2), count)
@@ -93,7 +97,7 @@ class AttentionResNet(StagedBackbone):
         stage_with_dcn = _per_stage("stage_with_dcn", stage_with_dcn, (False,) * 4, count)
         halving = [index + 1 for index in range(count) if strides[index] == 2]
         if not set(wavelet_stages) <= set(halving):
-            raise ValueError(
+            raise UserError(
                 f"wavelet_stages must be among the stages of stride 2, {halving}, "
                 f"got {wavelet_stages}"
             )
@@ -151,11 +155,29 @@ class AttentionResNet(StagedBackbone):
             self.add_module(*build_norm_layer(norm_cfg, channels, postfix=1))
         self.maxpool: nn.Module = nn.MaxPool2d(3, stride=2, padding=1)
 
-    def forward_stem(self, x: Tensor) -> Tensor:
+    def forward_stem(self, x: Tensor, steps: PlainSteps) -> Tensor:
         if self._stem_names[0] == "stem":
-            return super().forward_stem(x)
+            return super().forward_stem(x, steps)
         conv, norm, pool = [getattr(self, name) for name in self._stem_names]
-        return pool(conv_norm(conv, norm, x, relu=True))
+        return pool(steps.conv_norm(conv, norm, x, relu=True))
+
+    def get_layer_depth(self, param_name: str, prefix: str = "") -> tuple[int, int]:
+        """A parameter's depth and the number of depths, as MMPretrain's ResNet counts them.
+
+        The stem is 0 and the head is last. The first and last stages count once, and the others
+        once for every few blocks.
+        """
+        lengths = [len(stage) for stage in self.stages]
+        shared = (4, 4) if self.depth == 152 else (2, 3)
+        groups = [max(lengths), *shared, max(lengths)][: len(lengths)]
+        depths = [math.ceil(length / group) for length, group in zip(lengths, groups, strict=True)]
+        count = sum(depths) + 2
+        if not param_name.startswith(prefix):
+            return count - 1, count
+        if not (place := re.match(r"layer(\d+)\.(\d+)\.", param_name.removeprefix(prefix))):
+            return 0, count
+        stage, block = int(place[1]) - 1, int(place[2])
+        return 1 + sum(depths[:stage]) + block // groups[stage], count
 
     def init_from_scratch(self) -> None:
         super().init_from_scratch()

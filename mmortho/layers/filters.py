@@ -7,6 +7,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from ..errors import UserError
+
 Frequencies = str | Sequence[Sequence[int]]
 
 _GRID = 7
@@ -53,7 +55,7 @@ def frequency_pairs(frequencies: Frequencies) -> list[tuple[int, int]]:
         for pair in frequencies
     ):
         return [(u, v) for u, v in frequencies]
-    raise ValueError(
+    raise UserError(
         "frequencies must be 'topN', 'lowN' or 'botN' with N from 1 to 32, or a list of (u, v) "
         f"pairs from 0 to 6, got {frequencies!r}"
     )

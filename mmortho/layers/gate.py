@@ -1,19 +1,33 @@
 """The channel gate that OrthoNet and FcaNet share."""
 
 import torch
+import torch.fx
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .conv import finish
+from ..errors import UserError
+from ..kernels.gate import lean_gate
+from ..kernels.modes import at_least_float32, is_exactly, is_unobserved, without_autocast
+from ..kernels.pooling import pool
 from .filters import Frequencies, dct_filters, orthonormal_filters
-from .lean_gate import LeanGate
-from .modes import is_capturing
-from .squeeze import excite, plain_gate, squeeze
 
 
 def _require_positive(**values: object) -> None:
     for name, value in values.items():
         if not isinstance(value, int) or value < 1:
-            raise ValueError(f"{name} must be a positive integer, got {value!r}")
+            raise UserError(f"{name} must be a positive integer, got {value!r}")
+
+
+@torch.fx.wrap
+def squeeze(x: Tensor, filters: Tensor) -> Tensor:
+    """``z[n, c] = sum(K[c] * pool(x)[n, c])``, for (C, k, k) or grouped (C, g, k, k) filters."""
+    if not torch.jit.is_tracing() and (x.dim() != 4 or x.shape[1] != len(filters)):
+        raise ValueError(f"expected (N, {len(filters)}, H, W), got {tuple(x.shape)}")
+    pooled = pool(at_least_float32(x), filters.shape[-1])  # The sum could overflow float16.
+    filters = filters.to(pooled.dtype)
+    if filters.dim() == 3:
+        return (pooled * filters).sum((2, 3))
+    return F.conv2d(pooled, filters, groups=int(filters.shape[0] // filters.shape[1])).flatten(1)
 
 
 class ChannelGate(nn.Module):
@@ -28,6 +42,7 @@ class ChannelGate(nn.Module):
     """
 
     filters: Tensor
+    fused = True
 
     def __init__(self, filters: Tensor, reduction: int = 16, learn_filters: bool = False) -> None:
         super().__init__()
@@ -42,18 +57,33 @@ class ChannelGate(nn.Module):
 
     def gates(self, x: Tensor) -> Tensor:
         """The (N, C) factors, between 0 and 1, that :meth:`forward` applies."""
-        with torch.autocast(x.device.type, enabled=False):
-            return excite(squeeze(x, self.filters), self.fc1.weight, self.fc2.weight)
+        with without_autocast(x):
+            z = squeeze(x, self.filters).to(self.filters.dtype)
+            return self.fc2(self.fc1(z).relu()).sigmoid()
 
-    def forward(self, x: Tensor, residual: Tensor | None = None, relu: bool = False) -> Tensor:
-        """Gate ``x``. A block's ``residual`` sum and ``relu`` can follow in the same pass."""
-        if not torch.jit.is_tracing() and (x.dim() != 4 or x.shape[1] != len(self.filters)):
-            raise ValueError(f"expected (N, {len(self.filters)}, H, W), got {tuple(x.shape)}")
-        weights = self.fc1.weight, self.fc2.weight
-        with torch.autocast(x.device.type, enabled=False):
-            if is_capturing() or self.filters.requires_grad or self.filters.dim() == 4:
-                return finish(plain_gate(x, self.filters, *weights), residual, relu)
-            return LeanGate.apply(x, *weights, self.filters, residual, relu)
+    def forward(self, x: Tensor) -> Tensor:
+        if self.has_kernel(x):
+            return lean_gate(x, self.filters, self.fc1.weight, self.fc2.weight)
+        return x * self.gates(x).to(x.dtype)[..., None, None]
+
+    def has_kernel(self, x: Tensor) -> bool:
+        """Whether :func:`lean_gate` can stand for this gate."""
+        layers = (self.fc1, self.fc2)
+        return (
+            self.fused
+            and is_unobserved(x, layers)
+            and type(self).gates is ChannelGate.gates
+            and all(is_exactly(layer, nn.Linear) and layer.bias is None for layer in layers)
+            and (x.dim(), self.filters.dim()) == (4, 3)
+            and x.shape[1] == len(self.filters)
+            and not self.filters.requires_grad
+        )
+
+    @torch.no_grad()
+    def start_neutral(self) -> float:
+        """Make every factor 0.5. ``fc1`` stays random, or no gradient would ever flow."""
+        self.fc2.weight.zero_()
+        return 0.5
 
     def extra_repr(self) -> str:
         return f"filters={tuple(self.filters.shape)}"
@@ -84,8 +114,10 @@ class OrthoAttention(ChannelGate):
             group_size = min(filter_size**2, in_channels)
         _require_positive(in_channels=in_channels, filter_size=filter_size, group_size=group_size)
         if in_channels % int(group_size):
-            raise ValueError(f"group_size {group_size} does not divide {in_channels} channels")
-        shape = (int(group_size), filter_size, filter_size)[group_size == 1 :]
+            raise UserError(f"group_size {group_size} does not divide {in_channels} channels")
+        shape = [filter_size, filter_size]
+        if group_size != 1:
+            shape.insert(0, int(group_size))
         if orthogonal:
             filters = orthonormal_filters(in_channels, shape)
         else:

@@ -11,7 +11,7 @@ import platform
 from functools import cache
 from pathlib import Path
 
-from ..layers.modes import is_capturing
+from ..kernels.modes import is_capturing
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _MOST_GROWTH = 1.5

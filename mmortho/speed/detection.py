@@ -12,7 +12,8 @@ from mmdet.models.roi_heads import BBoxHead, FCNMaskHead
 from mmdet.models.task_modules import RandomSampler
 from torch import Tensor, nn
 
-from ..layers.modes import is_capturing
+from ..kernels.conv import is_ordinary_conv
+from ..kernels.modes import is_hooked, is_unobserved
 from ..ops import roi_align
 from .sparse_rpn import SparseRPN, dense_rpn
 
@@ -22,7 +23,9 @@ class SparseRPNHead(RPNHead):
 
     def forward_single(self, x: Tensor) -> tuple[Tensor, Tensor]:
         layers = (self.rpn_conv, self.rpn_cls, self.rpn_reg)
-        if is_capturing() or not torch.is_grad_enabled():
+        if not is_unobserved(x) or any(is_hooked(c) or not is_ordinary_conv(c) for c in layers):
+            return super().forward_single(x)
+        if not torch.is_grad_enabled():
             return dense_rpn(layers, x)
         return SparseRPN.apply(layers, x, *(p for layer in layers for p in layer.parameters()))
 
@@ -40,6 +43,9 @@ class FastRoIExtractor(SingleRoIExtractor):
         self, feats: Sequence[Tensor], rois: Tensor, roi_scale_factor: float | None = None
     ) -> Tensor:
         rois = rois.float()
+        if not is_unobserved(rois, self.roi_layers):
+            maps = [x.float().contiguous() for x in feats]
+            return super().forward(maps, rois, roi_scale_factor).to(feats[0].dtype)
         levels = self.map_roi_levels(rois, len(feats))
         if roi_scale_factor is not None and len(feats) > 1:
             rois = self.roi_rescale(rois, roi_scale_factor)
@@ -58,9 +64,11 @@ class FastRoIExtractor(SingleRoIExtractor):
         return pooled
 
 
-def swap_heads(model: nn.Module) -> None:
-    for module in model.modules():
-        part: Any = module
+def swap_heads(model: nn.Module) -> set[nn.Module]:
+    """Returns the RoIAlign layers that no longer need a particular layout."""
+    freed: set[nn.Module] = set()
+    part: Any
+    for part in model.modules():
         if type(part) is RPNHead and part.num_convs == 1:
             if isinstance(getattr(part, "sampler", None), RandomSampler):
                 part.__class__ = SparseRPNHead
@@ -68,6 +76,8 @@ def swap_heads(model: nn.Module) -> None:
             type(layer) is RoIAlign and layer.pool_mode == "avg" for layer in part.roi_layers
         ):
             part.__class__ = FastRoIExtractor
+            freed.update(part.roi_layers)
+    return freed
 
 
 def heads(model: nn.Module) -> Iterator[nn.Module]:
@@ -76,17 +86,6 @@ def heads(model: nn.Module) -> Iterator[nn.Module]:
 
 
 def takes_channels_last(model: nn.Module) -> bool:
-    """False for a detector that is not known to: mmcv's compiled ops misread such maps."""
-    if not isinstance(model, BaseDetector):
-        return True
-    checked = {"FasterRCNN", "MaskRCNN", "CascadeRCNN", "RetinaNet"}
-    swapped = {
-        layer
-        for extractor in model.modules()
-        if isinstance(extractor, FastRoIExtractor)
-        for layer in extractor.roi_layers
-    }
-    return type(model).__name__ in checked and not any(
-        type(module).__module__.startswith("mmcv.ops") and module not in swapped
-        for module in model.modules()
-    )
+    """False for a detector that is not known to: its heads may take views, or call ops."""
+    checked = ("FasterRCNN", "MaskRCNN", "CascadeRCNN", "RetinaNet")
+    return not isinstance(model, BaseDetector) or type(model).__name__ in checked

@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch import nn
 
-from ..layers.conv import FusedConv2d
+from ..kernels.conv import PreparedWeights
 from .accelerate import accelerate, to_float32
-from .compiling import compile_trunk
+from .compilation import compile_trunk
 from .precision import DTYPES, best_half_precision
 
 
@@ -48,16 +48,17 @@ def _blank_optimized(base: type) -> Any:
     return object.__new__(_inference_class(base))
 
 
-def _forget_prepared(conv: Any, *_: Any) -> None:
-    conv.prepared.clear()
+def _forget_prepared(model: nn.Module, *_: object) -> None:
+    for module in model.modules():
+        getattr(module, "prepared", {}).clear()
 
 
 def freeze_for_inference(model: Any, precision: str) -> None:
     """Make ``model`` run in ``precision`` without autograd, and keep its weights prepared."""
     model.eval().requires_grad_(False)
     for module in model.modules():
-        if isinstance(module, FusedConv2d):
-            module.prepared = {}
+        if isinstance(module, nn.Conv2d):
+            module.prepared = PreparedWeights()  # type: ignore[assignment]
             module.register_load_state_dict_post_hook(_forget_prepared)
         elif isinstance(module, nn.Linear) and module.weight.numel() >= 2**20:
             module.to(DTYPES[precision])  # Autocast would convert these again on every call.

@@ -11,14 +11,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..layers.conv import FusedConv2d
-from ..layers.modes import at_least_float32
+from ..kernels.conv import fused_conv
+from ..kernels.modes import at_least_float32
 
 
-def dense_rpn(layers: Sequence[nn.Module], x: Tensor) -> tuple[Tensor, Tensor]:
+def dense_rpn(layers: Sequence[nn.Conv2d], x: Tensor) -> tuple[Tensor, Tensor]:
     """Scores and box offsets from the 3x3 convolution and the two 1x1 ones."""
     conv, score, regress = layers
-    hidden = conv(x, relu=True) if isinstance(conv, FusedConv2d) else conv(x).relu_()
+    hidden = fused_conv(conv, x, relu=True)
     return score(hidden), regress(hidden)
 
 
@@ -27,7 +27,7 @@ class SparseRPN(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, layers: Sequence[nn.Module], x: Tensor, *parameters: Tensor
+        ctx: Any, layers: Sequence[nn.Conv2d], x: Tensor, *parameters: Tensor
     ) -> tuple[Tensor, Tensor]:
         ctx.save_for_backward(x, *parameters)
         return dense_rpn(layers, x)

@@ -34,7 +34,9 @@ def assert_same_network(ours, theirs):
     ours.load_state_dict(randomise_norms(theirs).state_dict())
     x = torch.randn(2, 3, 70, 83)
     theirs.eval()
-    assert_all_close(ours.eval()(x), theirs(x), 0)
+    assert_all_close(ours.eval()(x), theirs(x), 2e-5)
+    ours.fused = False
+    assert_all_close(ours(x), theirs(x), 0)
 
 
 @pytest.mark.parametrize(

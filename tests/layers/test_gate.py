@@ -5,6 +5,7 @@ from helpers import assert_all_close, outputs_and_gradients, relative_error
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from mmortho.backbones.steps import FUSED
 from mmortho.layers import FcaAttention, OrthoAttention
 
 
@@ -37,7 +38,7 @@ def test_outputs_and_gradients_follow_the_formula(shape, size, channels_last, ki
 
     ours, expected = (
         outputs_and_gradients(f, *inputs, parameters=list(gate.parameters()))
-        for f in (lambda *both: gate(*both, relu=finished), plain)
+        for f in ((lambda *both: FUSED.attend(gate, *both, True)) if finished else gate, plain)
     )
     assert_all_close(ours, expected, 1e-9)
 

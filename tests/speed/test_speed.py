@@ -7,6 +7,7 @@ import pytest
 import torch
 from helpers import (
     assert_all_close,
+    configured,
     outputs_and_gradients,
     randomise_norms,
     relative_error,
@@ -19,8 +20,7 @@ import mmortho
 from mmortho.backbones import OrthoNet
 from mmortho.benchmark.models import detection_batch
 from mmortho.deploy.trained import Trained
-from mmortho.engine.configuring import build_model, load_config
-from mmortho.layers.conv import FusedConv2d
+from mmortho.settings import build_model
 from mmortho.speed import accelerate, best_half_precision, inference
 from mmortho.speed.sparse_rpn import SparseRPN, dense_rpn
 
@@ -44,13 +44,14 @@ def test_the_sparse_rpn_has_the_dense_gradients(share):
 @pytest.mark.parametrize("with_cp", [False, True])
 def test_an_accelerated_detector_has_the_stock_losses_and_gradients(with_cp, tmp_path):
     frozen = {"model.backbone.norm_eval": True, "model.backbone.frozen_stages": 1}
-    stock = build_model(load_config(small_config(tmp_path, "faster"), frozen))
+    stock = build_model(configured(small_config(tmp_path, "faster"), frozen))
     stock.init_weights()
     fast = accelerate(copy.deepcopy(randomise_norms(stock)))
     fast.backbone.with_cp = with_cp
     assert fast.state_dict().keys() == stock.state_dict().keys()
     assert type(fast.rpn_head).__name__ == "SparseRPNHead"
-    assert type(fast.neck.fpn_convs[0].conv) is FusedConv2d
+    assert "forward" in vars(fast.neck.fpn_convs[0].conv)
+    stock.backbone.fused = False
 
     def losses_and_gradients(model, batch):
         data = model.train().data_preprocessor(detection_batch(batch, 2, shrink=8), True)
@@ -68,7 +69,7 @@ def test_an_accelerated_detector_has_the_stock_losses_and_gradients(with_cp, tmp
 
 def test_a_detector_with_other_mmcv_ops_keeps_its_layout(tmp_path):
     options = {"model.roi_head.bbox_roi_extractor.roi_layer.pool_mode": "max"}
-    model = accelerate(build_model(load_config(small_config(tmp_path, "faster"), options)))
+    model = accelerate(build_model(configured(small_config(tmp_path, "faster"), options)))
     assert model.extract_feat(torch.randn(1, 3, 64, 64))[0].is_contiguous()
 
 
@@ -79,15 +80,16 @@ def test_an_optimised_backbone_at_changing_sizes(precision, tolerance):
     model = randomise_norms(OrthoNet(50, "mod")).train()
     before = copy.deepcopy(model.state_dict())
     fast = mmortho.optimize(model, precision)
+    model.fused = False
     assert model.training and all(p.requires_grad and p.is_contiguous() for p in model.parameters())
-    assert not any(isinstance(module, FusedConv2d) for module in model.modules())
+    assert not any(hasattr(module, "prepared") for module in model.modules())
     assert_all_close(model.state_dict().values(), before.values(), 0)
     for shape in (1, 3, 231, 250), (3, 3, 33, 64), (1, 3, 224, 256):
         x = torch.randn(shape)
         with torch.no_grad():
             assert_all_close(fast(x), model.eval()(x), tolerance)
     # What is kept does not grow with the number of sizes.
-    assert max(len(m.prepared) for m in fast.modules() if isinstance(m, FusedConv2d)) <= 2
+    assert 1 <= max(len(m.prepared) for m in fast.modules() if isinstance(m, nn.Conv2d)) <= 2
 
 
 def test_an_optimised_model_can_be_copied_and_reloaded_but_not_trained():
@@ -141,7 +143,7 @@ def test_without_a_compiler_or_native_bfloat16_it_says_so_and_still_works(monkey
 @needs_bfloat16
 def test_a_half_precision_detector_takes_the_hosts_other_calls(tmp_path):
     wide = {"model.roi_head.bbox_head.fc_out_channels": 1400, "model.test_cfg.rcnn.score_thr": 0}
-    model = build_model(load_config(small_config(tmp_path, "faster"), wide))
+    model = build_model(configured(small_config(tmp_path, "faster"), wide))
     fast = mmortho.optimize(model, "bf16")
     data = fast.data_preprocessor(detection_batch(0, 1, shrink=8))
     assert len(fast.predict(data["inputs"], data["data_samples"])[0].pred_instances)

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .modes import cpu_compute_dtype, is_capturing
+from .modes import cpu_compute_dtype, is_unobserved
 
 _CPU_INFO = Path("/proc/cpuinfo")
 _ONEDNN_IS_FASTER = (
@@ -29,12 +29,10 @@ def product(a: Tensor, b: Tensor) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(a, b.T, None, "none", [], "")
 
 
-class FastLinear(nn.Linear):
+def fast_linear(layer: nn.Linear, x: Tensor) -> Tensor:
     """Runs as a 1x1 convolution, which torch gives to oneDNN with its backward."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        suits = _ONEDNN_IS_FASTER and x.is_cpu and x.dim() == 2 and not is_capturing()
-        if not (suits and len(x) >= 64 and cpu_compute_dtype(x) == torch.float32):
-            return super().forward(x)
-        pixels = x.contiguous()[None, :, None].permute(0, 3, 1, 2)
-        return F.conv2d(pixels, self.weight[..., None, None], self.bias)[0, :, :, 0].T.contiguous()
+    suits = _ONEDNN_IS_FASTER and is_unobserved(x) and x.is_cpu and x.dim() == 2
+    if not (suits and len(x) >= 64 and cpu_compute_dtype(x) == torch.float32):
+        return F.linear(x, layer.weight, layer.bias)
+    pixels = x.contiguous()[None, :, None].permute(0, 3, 1, 2)
+    return F.conv2d(pixels, layer.weight[..., None, None], layer.bias)[0, :, :, 0].T.contiguous()

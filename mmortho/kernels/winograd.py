@@ -5,6 +5,7 @@ takes 144. cuDNN does this by itself; oneDNN does not. Each transform is one mat
 tiles go through in chunks that stay in cache.
 """
 
+import math
 from collections.abc import Iterator
 from functools import cache
 
@@ -12,6 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .pages import new_map
 from .products import product
 
 # These points round several times less than the textbook 0, +-1, +-2.
@@ -36,7 +38,8 @@ def _transforms() -> tuple[Tensor, ...]:
 def _chunks(batch: int, rows: int, columns: int) -> Iterator[tuple[slice, slice]]:
     """Slices of (image, tile row): several rows of a large map, or several small maps."""
     images = max(_TILES_PER_CHUNK // (rows * columns), 1)
-    step = -(-rows // -(-rows * columns // _TILES_PER_CHUNK))
+    chunks_per_image = math.ceil(rows * columns / _TILES_PER_CHUNK)
+    step = math.ceil(rows / chunks_per_image)
     for image in range(0, batch, images):
         for row in range(0, rows, step):
             yield slice(image, image + images), slice(row, min(row + step, rows))
@@ -62,17 +65,9 @@ def transform_weight(weight: Tensor) -> Tensor:
 def convolve(x: Tensor, transformed: Tensor, bias: Tensor | None, relu: bool = False) -> Tensor:
     """``conv2d(x, weight, bias, padding=1)``, given ``transform_weight(weight)``."""
     (batch, channels, height, width), outputs = x.shape, transformed.shape[1]
-    rows, columns = -(-height // 4), -(-width // 4)
+    rows, columns = math.ceil(height / 4), math.ceil(width / 4)
     to_tiles, _, from_tiles = _transforms()
-    y = torch.empty(
-        batch,
-        outputs,
-        height,
-        width,
-        dtype=x.dtype,
-        device=x.device,
-        memory_format=torch.channels_last,
-    )
+    y = new_map(x, (batch, outputs, height, width), torch.channels_last)
     pixels = y.permute(0, 2, 3, 1)
     for images, band in _chunks(batch, rows, columns):
         data = product(to_tiles, _tiles(x, images, band, border=1)).view(36, -1, channels)
@@ -99,7 +94,7 @@ def weight_gradient(grad: Tensor, x: Tensor) -> Tensor:
     (batch, channels, height, width), outputs = x.shape, grad.shape[1]
     to_tiles, to_taps, from_tiles = _transforms()
     total = x.new_zeros(36, outputs, channels)
-    for images, band in _chunks(batch, -(-height // 4), -(-width // 4)):
+    for images, band in _chunks(batch, math.ceil(height / 4), math.ceil(width / 4)):
         data = product(to_tiles, _tiles(x, images, band, border=1)).view(36, -1, channels)
         error = product(from_tiles.T, _tiles(grad, images, band, border=0)).view(36, -1, outputs)
         total += product(error.mT, data)

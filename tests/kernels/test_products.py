@@ -1,11 +1,9 @@
-import copy
-
 import pytest
 import torch
 from helpers import assert_all_close, outputs_and_gradients
 from torch import nn
 
-from mmortho.layers import products
+from mmortho.kernels import products
 
 pytestmark = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
 
@@ -26,10 +24,9 @@ def test_products_in_any_layout(stack, rows, inner, columns):
 
 @pytest.mark.parametrize("shape", [(67, 19), (2, 19), (70, 2, 19)])
 def test_a_fast_linear_layer_keeps_outputs_and_gradients(shape):
-    fast, x = copy.deepcopy(plain := nn.Linear(19, 7)), torch.randn(shape)
-    fast.__class__ = products.FastLinear
+    plain, x = nn.Linear(19, 7), torch.randn(shape)
     ours, expected = (
-        outputs_and_gradients(layer, x, parameters=list(layer.parameters()))
-        for layer in (fast, plain)
+        outputs_and_gradients(layer, x, parameters=list(plain.parameters()))
+        for layer in (lambda x: products.fast_linear(plain, x), plain)
     )
     assert_all_close(ours, expected, 1e-5)

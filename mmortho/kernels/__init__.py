@@ -1,0 +1,1 @@
+"""Faster ways to compute what the layers do, in plain torch. Each has a plain twin."""
