@@ -1,8 +1,8 @@
 """The registered data sets, on the same readers as ``mmortho check-data``."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from mmengine.dataset import BaseDataset
 from mmengine.dist import get_dist_info
@@ -11,9 +11,14 @@ from mmengine.registry import DATASETS
 from ..errors import UserError, some_of
 from .images import check_images, read_image
 from .json_file import collector_paused
+from .layouts import find_layout
 from .objects import mask_or_box
-from .records import Sample, class_name
+from .orientation import Turn
+from .records import Sample, Split, class_name
 from .sources import Source
+
+Results = dict[str, Any]  # What the steps of a pipeline hand on
+Step = Mapping[str, Any] | Callable[[Results], Results]
 
 
 def source_of(cfg: Mapping[str, Any]) -> Source:
@@ -25,18 +30,32 @@ def source_of(cfg: Mapping[str, Any]) -> Source:
     return Source(os.path.join(root, prefix) or ".", annotations, cfg.get("holdout"))
 
 
-def load_image(results: dict[str, Any]) -> dict[str, Any]:
-    """``LoadImageFromFile``, in the orientation that agrees with the annotations."""
-    size = (results["width"], results["height"]) if "width" in results else None
-    image = read_image(results["img_path"], size)
+def load_image(results: Results) -> Results:
+    """``LoadImageFromFile``, by the same reader as ``predict``."""
+    image = read_image(results["img_path"])
     return {**results, "img": image, "img_shape": image.shape[:2], "ori_shape": image.shape[:2]}
 
 
-def _is_plain_load(step: Any) -> bool:
-    settings = (
-        {k: v for k, v in step.items() if v and k != "_scope_"} if isinstance(step, dict) else {}
-    )
-    return settings == {"type": "LoadImageFromFile"}
+def turn_labels_upright(results: Results) -> Results:
+    height, width = results["img"].shape[:2]
+    labelled = (results["width"], results["height"]) if "width" in results else None
+    if not (turn := Turn.needed(results["img_path"], labelled, (width, height))):
+        return results
+    for instance in results["instances"]:
+        x1, y1, x2, y2 = turn.points(instance["bbox"])
+        instance["bbox"] = [min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)]
+        instance["mask"] = turn.mask(instance["mask"])
+    return {**results, "width": width, "height": height}
+
+
+def _with_our_loading(pipeline: Sequence[Step]) -> list[Step]:
+    """A pipeline that loads no files, as CIFAR's does not, gets the step too."""
+    first = pipeline[0] if pipeline and isinstance(pipeline[0], Mapping) else {}
+    if not str(first.get("type")).endswith("LoadImageFromFile"):
+        loads_itself = not first or "Load" in str(first.get("type"))
+        return [*pipeline] if loads_itself else [load_image, turn_labels_upright, *pipeline]
+    has_options = any(value for key, value in first.items() if key not in ("type", "_scope_"))
+    return [first if has_options else load_image, turn_labels_upright, *pipeline[1:]]
 
 
 class _SourceDataset(BaseDataset):
@@ -44,12 +63,12 @@ class _SourceDataset(BaseDataset):
 
     Args:
         metainfo: ``dict(classes=...)`` picks and orders the classes, by name. By default they are
-            the file's, or those of the training split that was built from the same ``data_root``.
+            the file's; with ``test_mode``, those of the training split in ``data_root``, if any.
         holdout: ``"train"`` or ``"val"`` takes that part of data that has no validation split.
         check_images: Open every image before training starts.
     """
 
-    _training_classes: ClassVar[dict[str, tuple[str, ...]]] = {}
+    task: str
 
     def __init__(
         self,
@@ -58,7 +77,7 @@ class _SourceDataset(BaseDataset):
         data_prefix: str | Mapping[str, str] = "",
         holdout: str | None = None,
         check_images: bool = True,
-        pipeline: Sequence[Any] = (),
+        pipeline: Sequence[Step] = (),
         backend_args: None = None,
         **base: Any,
     ) -> None:
@@ -68,7 +87,7 @@ class _SourceDataset(BaseDataset):
             dict(data_root=data_root, ann_file=ann_file, data_prefix=data_prefix, holdout=holdout)
         )
         self.check_images = check_images
-        steps = [load_image if _is_plain_load(step) else step for step in pipeline]
+        steps = _with_our_loading(pipeline)
         super().__init__(ann_file, data_root=data_root, data_prefix={}, pipeline=steps, **base)
 
     @classmethod
@@ -78,14 +97,23 @@ class _SourceDataset(BaseDataset):
             metainfo["classes"] = (metainfo["classes"],)
         return super()._load_metainfo(metainfo)
 
+    def _usual_classes(self, split: Split) -> tuple[str, ...]:
+        if not (self.test_mode and self.data_root) or self.source.holdout:
+            return split.classes
+        try:
+            training = find_layout(self.data_root, self.task).train
+        except UserError as error:
+            raise UserError(
+                f"{split.source} must have the classes of training, so name them in "
+                f"metainfo=dict(classes=...). The training split was not found: {error}"
+            ) from None
+        return training.read().classes if training else split.classes
+
     @collector_paused()
-    def load_data_list(self) -> list[dict[str, Any]]:
+    def load_data_list(self) -> list[Results]:
         split = self.source.read()
-        root = os.path.abspath(self.data_root or self.source.images)
-        inherited = self._training_classes.get(root) if self.test_mode else None
-        classes = tuple(
-            map(class_name, self._metainfo.get("classes") or inherited or split.classes)
-        )
+        named = self._metainfo.get("classes")
+        classes = tuple(map(class_name, named or self._usual_classes(split)))
         if not set(classes) & set(split.classes):
             raise UserError(
                 f"The model's classes ({some_of(classes)}) are not those of {split.source} "
@@ -94,8 +122,8 @@ class _SourceDataset(BaseDataset):
         self._metainfo["classes"] = classes
         if split.category_names:  # They travel in the checkpoint, for results files.
             self._metainfo["category_ids"] = split.category_ids(classes)
-        if not self.test_mode:
-            self._training_classes[root] = classes
+        if self.source.annotations:  # The metric scores against it.
+            self._metainfo["annotations"] = self.source.annotations
         if self.check_images:
             rank, ranks = get_dist_info()
             check_images([(sample.path, sample.size) for sample in split.samples[rank::ranks]])
@@ -103,7 +131,7 @@ class _SourceDataset(BaseDataset):
         items = (self.describe(sample, labels) for sample in split.samples)
         return [item for item in items if item is not None]
 
-    def describe(self, sample: Sample, labels: Mapping[str, int]) -> dict[str, Any] | None:
+    def describe(self, sample: Sample, labels: Mapping[str, int]) -> Results | None:
         """What the pipeline starts from, or None to leave the sample out."""
         raise NotImplementedError
 
@@ -112,7 +140,9 @@ class _SourceDataset(BaseDataset):
 class CocoFormatDataset(_SourceDataset):
     """Detection data in COCO's format, as labelling tools really export it."""
 
-    def describe(self, sample: Sample, labels: Mapping[str, int]) -> dict[str, Any] | None:
+    task = "detection"
+
+    def describe(self, sample: Sample, labels: Mapping[str, int]) -> Results | None:
         assert sample.size is not None
         instances = []
         for item in sample.objects:
@@ -148,7 +178,9 @@ class CocoFormatDataset(_SourceDataset):
 class ClassFolderDataset(_SourceDataset):
     """Classification data: ``data_root/data_prefix`` holds a folder for each class."""
 
-    def describe(self, sample: Sample, labels: Mapping[str, int]) -> dict[str, Any] | None:
+    task = "classification"
+
+    def describe(self, sample: Sample, labels: Mapping[str, int]) -> Results | None:
         if sample.label is None or sample.label not in labels:
             return None
         return {"img_path": sample.path, "gt_label": labels[sample.label]}

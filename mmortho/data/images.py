@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 from tqdm import tqdm
 
 from ..errors import UserError, some_of
@@ -28,6 +28,7 @@ _SUFFIXES = (
 )
 
 Size = tuple[int, int]  # (width, height)
+QUARTER_TURNS = (5, 6, 7, 8)  # The EXIF orientations that swap the sides
 
 
 def is_junk(name: str) -> bool:
@@ -75,26 +76,35 @@ def _opened(path: str | Path) -> Iterator[Image.Image]:
         raise UserError(f"{path}: damaged or unreadable ({error})") from None
 
 
-def _upright_size(image: Image.Image) -> Size:
+def _orientation(image: Image.Image) -> int:
     # For a PNG, getexif() decodes the whole image unless the header held the data.
     has_exif = image.format != "PNG" or "exif" in image.info
-    turned = has_exif and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-    return (image.height, image.width) if turned else image.size
+    return image.getexif().get(ExifTags.Base.Orientation, 1) if has_exif else 1
+
+
+def _sizes(image: Image.Image) -> tuple[Size, Size]:
+    """As it is stored, and upright."""
+    stored = image.size
+    if isinstance(image, TiffImagePlugin.TiffImageFile):  # Pillow may have turned its size already.
+        stored = image.tag_v2[ExifTags.Base.ImageWidth], image.tag_v2[ExifTags.Base.ImageLength]
+    return stored, stored[::-1] if _orientation(image) in QUARTER_TURNS else stored
 
 
 def image_size(path: str | Path) -> Size:
     with _opened(path) as image:
-        return _upright_size(image)
+        return _sizes(image)[1]
 
 
-def read_image(path: str | Path, size: Size | None = None) -> np.ndarray:
-    """Decode to (H, W, 3) BGR bytes, as the hosts' pipelines expect.
-
-    EXIF rotation is applied, unless only the stored orientation has the annotated ``size``.
-    """
+def image_orientation(path: str | Path) -> int:
+    """EXIF's number; 1 is upright."""
     with _opened(path) as image:
-        if size != image.size or size == _upright_size(image):
-            ImageOps.exif_transpose(image, in_place=True)
+        return _orientation(image)
+
+
+def read_image(path: str | Path) -> np.ndarray:
+    """Decode to upright (H, W, 3) BGR bytes, as the hosts' pipelines expect."""
+    with _opened(path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white.
             image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
         image = image if image.mode == "RGB" else image.convert("RGB")
@@ -111,8 +121,8 @@ def _ends_like_a_jpeg(path: str) -> bool:
 def _fault(path: str, size: Size | None, decode: bool) -> str | None:
     try:
         with _opened(path) as image:
-            if size and size not in (image.size, upright := _upright_size(image)):
-                return "{}: annotated as {}x{}, but it is {}x{}".format(path, *size, *upright)
+            if size and size not in (sizes := _sizes(image)):
+                return "{}: annotated as {}x{}, but it is {}x{}".format(path, *size, *sizes[1])
             if image.format == "PNG" and not decode and "exif" not in image.info:
                 image.verify()
             elif decode or image.format != "JPEG" or not _ends_like_a_jpeg(path):

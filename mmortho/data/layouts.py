@@ -17,16 +17,18 @@ _ROLES |= dict.fromkeys(("val", "valid", "validation"), "val")
 @dataclass(frozen=True)
 class Layout:
     name: str
+    root: Path
     train: Source | None
     val: Source
 
 
-def _role(name: str) -> str | None:
+def split_role(name: str) -> str | None:
+    """The split that a file's or a folder's name speaks of: "train", "val" or "test"."""
     roles = {_ROLES.get(word) for word in re.findall("[a-z]+", name.lower())} - {None}
     return roles.pop() if len(roles) == 1 else None
 
 
-def _pair(name: str, found: list[tuple[str | None, Source]]) -> Layout:
+def _pair(name: str, root: Path, found: list[tuple[str | None, Source]]) -> Layout:
     """Choose the training and validation splits, or name the two readings and stop."""
 
     def only(*roles: str | None) -> Source | None:
@@ -41,13 +43,13 @@ def _pair(name: str, found: list[tuple[str | None, Source]]) -> Layout:
 
     train, val = only("train", None), only("val") or only("test")
     if train and not val:
-        return Layout(name, replace(train, holdout="train"), replace(train, holdout="val"))
+        return Layout(name, root, replace(train, holdout="train"), replace(train, holdout="val"))
     assert val is not None
-    return Layout(name, train, val)
+    return Layout(name, root, train, val)
 
 
 def _annotation_files(root: Path, expected: bool) -> list[Path]:
-    folders = [f for f in subfolders(root) if f.name.lower() == "annotations" or _role(f.name)]
+    folders = [f for f in subfolders(root) if f.name.lower() == "annotations" or split_role(f.name)]
     files = [
         path
         for folder in (root, *folders)
@@ -73,21 +75,21 @@ def _is_coco(path: Path) -> bool:
 
 
 def _in_split_folder(root: Path, path: Path) -> bool:
-    return path.parent != root and _role(path.parent.name) is not None
+    return path.parent != root and split_role(path.parent.name) is not None
 
 
 def _file_role(root: Path, path: Path) -> str | None:
-    return _role(path.parent.name if _in_split_folder(root, path) else path.stem)
+    return split_role(path.parent.name if _in_split_folder(root, path) else path.stem)
 
 
 def _image_folder(root: Path, path: Path) -> Path:
     if _in_split_folder(root, path):
         return path.parent
-    subset, role = path.stem.removeprefix("instances_"), _role(path.stem)
+    subset, role = path.stem.removeprefix("instances_"), split_role(path.stem)
     parents = [parent for parent in (root, root / "images") if parent.is_dir()]
     folders = [folder for parent in parents for folder in subfolders(parent)]
     named = [folder for folder in folders if folder.name == subset]
-    named += [folder for folder in folders if role and _role(folder.name) == role]
+    named += [folder for folder in folders if role and split_role(folder.name) == role]
     # The root serves for images/ too: names may or may not start with it, and both are found.
     return named[0] if named else root
 
@@ -109,10 +111,10 @@ def _class_folders(root: Path) -> Layout:
     if not labelled and len(named) == len(subfolders(root)):
         raise UserError(f"{root} has neither a COCO-format annotation file nor a folder per class.")
     if not labelled:
-        return _pair("a folder per class", [(None, Source(str(root)))])
+        return _pair("a folder per class", root, [(None, Source(str(root)))])
     # A test folder often has no labels, and is then passed over.
     splits = [f for f in named if f in labelled or named[f] != "test"]
-    return _pair("a folder per class", [(named[f], Source(str(f))) for f in splits])
+    return _pair("a folder per class", root, [(named[f], Source(str(f))) for f in splits])
 
 
 def _unwrapped(root: Path) -> Path:
@@ -141,4 +143,4 @@ def find_layout(folder: str | Path, task: str | None = None) -> Layout:
             raise UserError(f"{folder} holds detection data. Use a Faster or Mask R-CNN config.")
         return _class_folders(root)
     found = [(_file_role(root, p), Source(str(_image_folder(root, p)), str(p))) for p in files]
-    return _pair(_tool_name(root, files[0]), found)
+    return _pair(_tool_name(root, files[0]), root, found)

@@ -6,13 +6,13 @@ from typing import Any
 
 from pycocotools import mask as rle
 
-from .records import Object, Sample
+from .records import Box, Mask, Object, Sample
 
 # Rounding puts some of COCO's own boxes a hair past the edge; clipping those would move its scores.
 _EDGE_TOLERANCE = 0.5
 
 
-def read_box(values: Any) -> tuple[float, float, float, float]:
+def read_box(values: object) -> Box:
     try:
         x, y, width, height = map(float, values if isinstance(values, list) else ())
     except (TypeError, ValueError):
@@ -22,7 +22,7 @@ def read_box(values: Any) -> tuple[float, float, float, float]:
     return x, y, width, height
 
 
-def read_mask(value: Any, size: tuple[int, int] | None) -> Any:
+def read_mask(value: Any, size: tuple[int, int] | None) -> Mask | None:
     """Return valid polygons or a compressed RLE; None if there is no shape."""
     if not value:
         return None
@@ -57,16 +57,16 @@ def read_mask(value: Any, size: tuple[int, int] | None) -> Any:
     return polygons or None
 
 
-def as_rle(mask: Any, size: tuple[int, int]) -> dict:
+def as_rle(mask: Mask, size: tuple[int, int]) -> dict:
     return mask if isinstance(mask, dict) else rle.merge(rle.frPyObjects(mask, size[1], size[0]))
 
 
-def mask_or_box(item: Object) -> Any:
+def mask_or_box(item: Object) -> Mask:
     x, y, width, height = item.box
     return item.mask or [[x, y, x + width, y, x + width, y + height, x, y + height]]
 
 
-def mask_box(mask: Any) -> tuple[float, float, float, float]:
+def mask_box(mask: Mask) -> Box:
     if isinstance(mask, dict):
         return read_box(rle.toBbox(mask).tolist())
     xs, ys = ([value for points in mask for value in points[axis::2]] for axis in (0, 1))
@@ -87,9 +87,9 @@ def read_object(
         notes["boxes drawn backwards turned round"] += 1
     area = float(entry.get("area") or 0)
     if not area > 0 and width and height:
-        measurable = mask and (size or isinstance(mask, dict))
-        area = float(rle.area(as_rle(mask, size or (0, 0)))) if measurable else 0
-        area = area or width * height
+        if mask and (size or isinstance(mask, dict)):
+            area = float(rle.area(as_rle(mask, size or (0, 0))))
+        area = area if area > 0 else width * height
         notes["areas filled in"] += 1
     return Object(name, (x, y, width, height), area, crowd, mask)
 

@@ -12,13 +12,17 @@ from ..errors import UserError
 
 HELD_OUT_SHARE = 0.2
 
+Box = tuple[float, float, float, float]  # x, y, width, height
+Mask = list[list[float]] | dict[str, Any]  # Polygons, or a compressed RLE
+Id = int | float | str
+
 
 class Object(NamedTuple):
     name: str
-    box: tuple[float, float, float, float]  # x, y, width, height
+    box: Box
     area: float
     crowd: bool
-    mask: Any  # Polygons, a compressed RLE, or None.
+    mask: Mask | None
 
 
 @dataclass(slots=True)
@@ -27,7 +31,7 @@ class Sample:
 
     file_name: str
     path: str = ""
-    id: Any = None
+    id: Id | None = None
     size: tuple[int, int] | None = None
     objects: Sequence[Object] = ()
     label: str | None = None
@@ -41,7 +45,7 @@ class Split:
     # What was dropped or mended, and how often.
     notes: Counter[str] = field(default_factory=Counter)
     # The file's category ids, by id_key.
-    category_names: dict[Any, str] = field(default_factory=dict)
+    category_names: dict[str, str] = field(default_factory=dict)
     # Whether this is one part of data that has no validation split.
     held_out: bool = False
 
@@ -49,9 +53,11 @@ class Split:
     def has_masks(self) -> bool:
         return any(item.mask for sample in self.samples for item in sample.objects)
 
-    def category_ids(self, classes: Sequence[str]) -> list[Any]:
+    def category_ids(self, classes: Sequence[str]) -> list[Id | None]:
         """The id that the annotation file gives to each class, or None."""
-        ids = {name: int(k) if k.isdecimal() else k for k, name in self.category_names.items()}
+        ids: dict[str, Id] = {
+            name: int(key) if key.isdecimal() else key for key, name in self.category_names.items()
+        }
         return [ids.get(name) for name in classes]
 
 
@@ -69,7 +75,7 @@ def name_from_disk(name: str) -> str:
     return os.fsencode(name).decode(errors="surrogateescape")
 
 
-def id_key(value: Any) -> str:
+def id_key(value: object) -> str:
     """Ids match whether a tool wrote 7, 7.0 or "7"."""
     if value is None or isinstance(value, list | dict):
         raise TypeError(f"{value!r} is not an id")

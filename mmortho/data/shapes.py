@@ -7,6 +7,8 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw
 
+from ..files import claim_all
+
 _CORNERS = {"circle": 32, "square": 4, "triangle": 3}
 
 
@@ -40,15 +42,19 @@ def _draw_image(rng: random.Random, side: int) -> tuple[Image.Image, list[dict]]
 
 def draw_shapes(root: Path, train: int, val: int, side: int = 128) -> None:
     """Write ``train`` and ``val`` images with their boxes and masks. The drawing is seeded."""
-    (root / "annotations").mkdir(parents=True, exist_ok=True)
-    for split, count in ("train2017", train), ("val2017", val):
-        (root / split).mkdir(exist_ok=True)
+    counts = {"train2017": train, "val2017": val}
+    names = [f"annotations/instances_{split}.json" for split in counts]
+    names += [f"{split}/{n:04}.png" for split in counts for n in range(1, counts[split] + 1)]
+    outputs = dict(zip(names, claim_all([root / n for n in names], "demo data"), strict=True))
+    for split, count in counts.items():
         rng = random.Random(split)
         images: list[dict] = []
         annotations: list[dict] = []
         for number in range(1, count + 1):
             image, objects = _draw_image(rng, side)
-            image.save(root / split / (name := f"{number:04}.png"))
+            name = f"{number:04}.png"
+            with outputs[f"{split}/{name}"].scratch() as scratch:
+                image.save(scratch, "PNG")
             images.append({"id": number, "file_name": name, "width": side, "height": side})
             for item in objects:
                 annotations.append({"id": len(annotations) + 1, "image_id": number, **item})
@@ -59,4 +65,4 @@ def draw_shapes(root: Path, train: int, val: int, side: int = 128) -> None:
             "annotations": annotations,
             "categories": categories,
         }
-        (root / "annotations" / f"instances_{split}.json").write_text(json.dumps(document))
+        outputs[f"annotations/instances_{split}.json"].write(json.dumps(document))

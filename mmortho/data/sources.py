@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from ..errors import UserError
 from .class_folders import read_class_folders
 from .coco import read_coco
+from .image_paths import locate_images
 from .images import check_images, image_size
-from .locating import locate_images
 from .objects import fit_to_image
 from .records import Split, hold_out
 

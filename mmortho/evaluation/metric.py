@@ -1,6 +1,7 @@
-"""The registered COCO metric."""
+"""The registered metrics."""
 
 import json
+import pickle
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,12 +13,13 @@ from mmengine.registry import METRICS
 
 from ..data.coco import read_coco
 from ..data.objects import fit_to_image
+from ..data.orientation import Turn
 from ..data.records import Split, id_key
 from ..errors import UserError
-from ..files import written_aside
+from ..files import claim
 from .detections import Detections
 from .report import format_scores
-from .scoring import DEFAULT_MAX_DETS, score
+from .scores import DEFAULT_MAX_DETS, score
 
 
 @METRICS.register_module()
@@ -25,6 +27,7 @@ class CocoScores(BaseMetric):
     """COCO's scores for the images that were predicted, with classes matched by name.
 
     Args:
+        ann_file: The ground truth; by default, the file that our data set loaded.
         metric: ``"bbox"``, ``"segm"`` or both.
         max_dets: How many detections count, for each class in each image.
         classwise: Log the per-class table.
@@ -36,7 +39,7 @@ class CocoScores(BaseMetric):
 
     def __init__(
         self,
-        ann_file: str,
+        ann_file: str | None = None,
         metric: str | Sequence[str] = "bbox",
         max_dets: int = DEFAULT_MAX_DETS,
         classwise: bool = True,
@@ -56,41 +59,67 @@ class CocoScores(BaseMetric):
         self.ann_file = ann_file
         self.max_dets = max_dets
         self.classwise = classwise
-        self.outfile_prefix = outfile_prefix
+        self.output = claim(f"{outfile_prefix}.json", "results") if outfile_prefix else None
         self.format_only = format_only
 
     @cached_property
     def truth(self) -> Split:
-        return read_coco(self.ann_file)
+        if not (path := self.ann_file or self.dataset_meta.get("annotations")):
+            raise UserError("CocoScores needs an ann_file, unless the data set is one of ours.")
+        return read_coco(path)
 
-    def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
+    def process(self, data_batch: object, data_samples: Sequence[dict]) -> None:
         for sample in data_samples:
             found = Detections.from_prediction(sample["img_id"], sample["pred_instances"])
-            self.results.append((found, tuple(sample["ori_shape"][1::-1])))
+            self.results.append((found, tuple(sample["ori_shape"][1::-1]), sample.get("img_path")))
 
     def compute_metrics(self, results: list) -> dict[str, float]:
         classes = self.dataset_meta["classes"]
         # Keyed by image, so that one which pads a distributed batch counts once.
-        seen = {id_key(found.image_id): (found, size) for found, size in results}
-        detections = [found for found, _ in seen.values()]
+        seen = {id_key(result[0].image_id): result for result in results}
         samples = [sample for sample in self.truth.samples if id_key(sample.id) in seen]
-        if len(samples) < len(seen) or any(
-            d.labels.max(initial=0) >= len(classes) for d in detections
-        ):
-            raise UserError(f"The predicted images or classes are not those of {self.ann_file}.")
+        highest = max(found.labels.max(initial=0) for found, _, _ in results)
+        if len(samples) < len(seen) or highest >= len(classes):
+            raise UserError(
+                f"The predicted images or classes are not those of {self.truth.source}."
+            )
+        detections = []
         for sample in samples:
+            found, size, path = seen[id_key(sample.id)]
             if sample.size is None:
-                sample.size = seen[id_key(sample.id)][1]
+                sample.size = size
                 fit_to_image(sample, Counter())
+            turn = Turn.needed(path, sample.size, size)
+            detections.append(found.turned(turn.back) if turn else found)
 
-        if self.outfile_prefix:
+        if self.output:
             ids = self.truth.category_ids(classes)
-            entries = [entry for found in detections for entry in found.as_results(ids)]
-            with written_aside(f"{self.outfile_prefix}.json") as scratch:
-                scratch.write_text(json.dumps(entries))
+            self.output.write(
+                json.dumps([e for found in detections for e in found.as_results(ids)])
+            )
         metrics: dict[str, float] = {}
         for kind in [] if self.format_only else self.kinds:
             scores, table = score(samples, detections, classes, kind, self.max_dets)
             print_log(f"\n{format_scores(scores, table if self.classwise else {})}", "current")
             metrics |= scores
         return metrics
+
+
+@METRICS.register_module()
+class PickledSamples(BaseMetric):
+    """Writes the file of a host's ``dumper`` metric, without replacing one of the user's."""
+
+    default_prefix = "dump"
+
+    def __init__(self, path: str, dumper: str) -> None:
+        super().__init__()
+        self.output = claim(path, "results")
+        self.dumper = METRICS.build({"type": dumper, "out_file_path": path})
+        self.dumper.results = self.results
+
+    def process(self, data_batch: object, data_samples: Sequence[dict]) -> None:
+        self.dumper.process(data_batch, data_samples)
+
+    def compute_metrics(self, results: list) -> dict[str, float]:
+        self.output.write(pickle.dumps(results))
+        return {}

@@ -1,8 +1,8 @@
 """Reading checkpoints safely, and fitting them to a model."""
 
-from .fitting import load_backbone, load_model
-from .reading import Checkpoint, read_checkpoint
-from .writing import FORMAT_VERSION, plain_data
+from .loader import load_backbone, load_model, start_model
+from .reader import Checkpoint, read_checkpoint
+from .writer import FORMAT_VERSION, plain_data
 
 __all__ = [
     "FORMAT_VERSION",
@@ -11,4 +11,5 @@ __all__ = [
     "load_model",
     "plain_data",
     "read_checkpoint",
+    "start_model",
 ]

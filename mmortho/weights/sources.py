@@ -9,12 +9,7 @@ import torch
 from ..errors import UserError, some_of
 
 
-def imagenet_resnet(depth: int) -> str:
-    """The address of torchvision's ImageNet weights, which mmdet's baselines start from."""
-    return f"hf://timm/resnet{depth}.tv_in1k"
-
-
-def _from_hub(address: str) -> Path:
+def _from_hub(address: str, again: bool) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     owner, repository, *parts = address.split("/")
@@ -22,22 +17,22 @@ def _from_hub(address: str) -> Path:
     name = "/".join(parts) or "model.safetensors"
     # A cached file needs no network, which compute nodes often lack.
     cached = try_to_load_from_cache(repository, name, revision=revision or None)
-    if isinstance(cached, str):
+    if isinstance(cached, str) and not again:
         return Path(cached)
-    return Path(hf_hub_download(repository, name, revision=revision or None))
+    return Path(hf_hub_download(repository, name, revision=revision or None, force_download=again))
 
 
-def _from_url(url: str) -> Path:
+def _from_url(url: str, again: bool) -> Path:
     # Many URLs end in the same file name, so the whole URL keys the cache.
     digest = hashlib.sha256(url.encode()).hexdigest()[:16]
     path = Path(torch.hub.get_dir(), "checkpoints", f"{digest}-{Path(urlparse(url).path).name}")
-    if not path.exists():
+    if again or not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         torch.hub.download_url_to_file(url, str(path))
     return path
 
 
-def _from_model_zoo(scheme: str, name: str) -> Path:
+def _zoo_url(scheme: str, name: str) -> str:
     from mmengine.runner import checkpoint
 
     tables = {
@@ -45,11 +40,14 @@ def _from_model_zoo(scheme: str, name: str) -> Path:
         "open-mmlab": checkpoint.get_external_models,
         "mmcls": checkpoint.get_mmcls_models,
     }
-    return _from_url(tables[scheme]()[name])
+    return tables[scheme]()[name]
 
 
-def fetch(source: str | Path) -> Path:
-    """Return the file behind a path, a URL, ``hf://owner/repo[@revision][/file]`` or a zoo name."""
+def fetch(source: str | Path, again: bool = False) -> Path:
+    """Return the file behind a path, a URL, ``hf://owner/repo[@revision][/file]`` or a zoo name.
+
+    ``again`` replaces what the cache holds.
+    """
     scheme, separator, rest = str(source).partition("://")
     if not separator:
         path = Path(source).expanduser()
@@ -60,13 +58,12 @@ def fetch(source: str | Path) -> Path:
         return path
     try:
         if scheme == "hf":
-            return _from_hub(rest)
-        return (
-            _from_url(str(source)) if scheme in ("http", "https") else _from_model_zoo(scheme, rest)
-        )
+            return _from_hub(rest, again)
+        url = str(source) if scheme in ("http", "https") else _zoo_url(scheme, rest)
+        return _from_url(url, again)
     except Exception as error:  # The hub's and urllib's errors share no narrower base.
         reason = str(error).strip().partition("\n")[0]
         raise UserError(
             f"Could not fetch {source} ({type(error).__name__}: {reason}). Check the address, or "
-            "download the file yourself and give its path (--pretrained FILE for a backbone)."
+            "download the file yourself and give its path (--pretrained FILE, or --load-from FILE)."
         ) from error

@@ -3,29 +3,27 @@
 from typing import Any
 
 import torch
-from torch import nn
 
-# By class, the tensors whose zeros make a layer multiply by a constant, and that constant. The
-# layers before them stay random, or no gradient would ever flow.
-_NEUTRAL = {
-    "ChannelGate": (("fc2.weight",), 0.5),
-    "SEModule": (("fc2.weight",), 0.5),
-    "EcaModule": (("conv.weight",), 0.5),
-    "CbamModule": (("channel.fc2.weight", "spatial.conv.bn.weight", "spatial.conv.bn.bias"), 0.25),
-    "ContextBlock": (("channel_add_conv.3.weight", "channel_add_conv.3.bias"), 1.0),
-}
+from ..errors import UserError
+
 _LL_GAIN = 2
 
 
 @torch.no_grad()
-def neutralise_attention(block: Any) -> None:
-    """Make the gate a constant and undo it in the norm before, so the block computes as it did."""
-    kinds = (kind.__name__ for kind in type(block.attn).__mro__)
-    names, factor = next(_NEUTRAL[kind] for kind in kinds if kind in _NEUTRAL)
-    for name in names:
-        nn.init.zeros_(block.attn.get_parameter(name))
+def neutralise_attention(block: Any) -> bool:
+    """Make the attention a constant and undo it in the norm before, so that nothing changes.
+
+    A layer's ``start_neutral()`` returns that constant. False if it has no such method.
+    """
+    if not hasattr(block.attn, "start_neutral"):
+        return False
+    factor = block.attn.start_neutral()
+    if not isinstance(factor, int | float) or not factor > 0:
+        name = type(block.attn).__name__
+        raise UserError(f"{name}.start_neutral() must return a positive number, got {factor!r}.")
     for parameter in block.norm(block.attended_step).parameters():
         parameter /= factor
+    return True
 
 
 @torch.no_grad()

@@ -17,8 +17,8 @@ def build(root, split, **options):
 
 def test_classes_match_by_name_in_a_users_own_config(tmp_path):
     write_coco2017(tmp_path, coco(names=("cat", "dog")), coco(names=("dog", "cat")))
-    assert build(tmp_path, "train").get_cat_ids(0) == [0, 1]
-    assert build(tmp_path, "val").get_cat_ids(0) == [1, 0]
+    for split, labels in ("val", [1, 0]), ("train", [0, 1]), ("val", [1, 0]):
+        assert build(tmp_path, split).get_cat_ids(0) == labels
     assert build(tmp_path, "val", metainfo=dict(classes="cat")).get_cat_ids(0) == [0]
     with pytest.raises(UserError, match="are not those of"):
         build(tmp_path, "val", metainfo=dict(classes=["emu"]))
@@ -44,19 +44,20 @@ def test_empty_images_are_kept_unless_filtered(tmp_path):
     assert len(build(tmp_path, "train", filter_cfg=dict(filter_empty_gt=True))) == 1
 
 
-def test_the_pipeline_loads_the_annotated_orientation(tmp_path):
+def test_the_pipeline_turns_images_and_their_labels_upright(tmp_path):
     write_coco2017(tmp_path)
     exif = Image.Exif()
     exif[0x0112] = 8
     write_image(tmp_path / "train2017/1.jpg", (64, 48), exif=exif)
     write_image(tmp_path / "train2017/2.jpg", (48, 64), exif=exif)
     dataset = build(tmp_path, "train", pipeline=[dict(type="LoadImageFromFile", backend_args=None)])
-    assert [dataset[index]["img"].shape for index in (0, 1)] == [(48, 64, 3)] * 2
+    assert [dataset[index]["img"].shape for index in (0, 1)] == [(64, 48, 3), (48, 64, 3)]
+    boxes = [dataset[index]["instances"][0]["bbox"] for index in (0, 1, 0)]
+    assert boxes == [[5, 40, 35, 60], [4, 5, 24, 35], [5, 40, 35, 60]]
 
 
 def test_class_folders_match_by_name(tmp_path):
     for name in ("train/cat", "train/dog", "val/dog"):
         write_image(tmp_path / name / "1.jpg")
     cfg = dict(type="mmortho.ClassFolderDataset", data_root=str(tmp_path))
-    DATASETS.build(dict(cfg, data_prefix="train"))
     assert DATASETS.build(dict(cfg, data_prefix="val", test_mode=True)).get_cat_ids(0) == [1]

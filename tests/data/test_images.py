@@ -7,7 +7,7 @@ from helpers import write_image
 from PIL import Image
 
 from mmortho import UserError
-from mmortho.data.images import check_images, read_image
+from mmortho.data.images import check_images, image_size, read_image
 
 
 @pytest.mark.parametrize(
@@ -35,14 +35,14 @@ def test_pixels_are_opencvs(tmp_path):
     assert np.abs(difference).max() <= 1
 
 
-def test_exif_rotation_follows_the_annotated_size(tmp_path):
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.webp"])
+def test_exif_rotation_is_applied_once(name, tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
-    write_image(path := tmp_path / "a.jpg", (64, 48), exif=exif)
-    stored = np.asarray(Image.open(path))[..., ::-1]
-    assert np.array_equal(read_image(path, (64, 48)), stored)
-    assert np.array_equal(read_image(path, (48, 64)), np.rot90(stored, -1))
-    assert np.array_equal(read_image(path), np.rot90(stored, -1))
+    write_image(tmp_path / "stored.png", (64, 48))
+    write_image(path := tmp_path / name, (64, 48), exif=exif, lossless=True)
+    assert np.array_equal(read_image(path), np.rot90(read_image(tmp_path / "stored.png"), -1))
+    assert image_size(path) == (48, 64)
     check_images([(str(path), (64, 48)), (str(path), (48, 64))])
 
 

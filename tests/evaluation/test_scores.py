@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from mmortho.benchmark.scoring import synthetic_results
+from mmortho.benchmark.evaluation import synthetic_results
 from mmortho.evaluation.detections import Detections
 from mmortho.evaluation.metric import CocoScores
 

@@ -96,6 +96,6 @@ def test_urls_with_one_file_name_do_not_share_a_cache_entry(tmp_path, monkeypatc
 def test_hub_addresses(address, asked, tmp_path, monkeypatch):
     files = {asked: saved(tmp_path / "a.pth", WEIGHTS)}
     monkeypatch.setattr(
-        huggingface_hub, "hf_hub_download", lambda r, f, revision: files[r, f, revision]
+        huggingface_hub, "hf_hub_download", lambda r, f, revision, **_: files[r, f, revision]
     )
     assert read_checkpoint(address).tensors.keys() == WEIGHTS.keys()

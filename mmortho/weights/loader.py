@@ -1,7 +1,7 @@
 """Loading a checkpoint into a model: all of it fits, or it is an error and nothing changes."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,9 @@ from torch import Tensor, nn
 
 from ..errors import UserError, some_of
 from ..layers import FcaAttention, WaveletAttention
+from .conventions import Convention
 from .layouts import as_whole_model, below, with_our_names
-from .reading import Checkpoint, read_checkpoint
+from .reader import Checkpoint, read_checkpoint
 from .warm_start import neutralise_attention, undo_wavelet_gain
 
 
@@ -48,6 +49,34 @@ def _require_fit(
         )
 
 
+def _assign(model: nn.Module, tensors: Mapping[str, Tensor]) -> None:
+    # The model's own state dict carries its layers' versions. Without them, mmdet's and mmcv's
+    # layers take the keys for those of an old release, and rename them.
+    state = model.state_dict()
+    state.update(tensors)
+    model.load_state_dict(state, strict=False)
+
+
+def _our_names(checkpoint: Checkpoint, model: nn.Module) -> dict[str, Tensor]:
+    tensors = with_our_names(checkpoint.tensors)
+    if below("backbone.body", tensors):
+        raise UserError(
+            f"{checkpoint.source} is a torchvision detector. Its anchors, box coding and RoIAlign "
+            "differ from MMDetection's, so it cannot be loaded exactly. Use an MMDetection one."
+        )
+    checkpoint.convention.require(Convention.of_model(model), checkpoint.source)
+    return tensors
+
+
+def _start_attention(blocks: Sequence[nn.Module]) -> str:
+    if all([neutralise_attention(block) for block in blocks]):
+        return f"{len(blocks)} new gates start neutral, so the features are the ResNet's."
+    return (
+        f"{type(blocks[0].attn).__name__} has no start_neutral(), so it does NOT start neutral: it "
+        "disturbs the pretrained features, which biases a comparison against it."
+    )
+
+
 def _fit_backbone(backbone: Any, tensors: Mapping[str, Tensor], source: str) -> str:
     def is_cut_off(key: str) -> bool:
         stage = re.match(r"layer(\d+)\.", key)
@@ -62,13 +91,11 @@ def _fit_backbone(backbone: Any, tensors: Mapping[str, Tensor], source: str) -> 
     _require_fit(
         backbone, tensors, source, lambda k: backbone.is_addition(k) or any(p in k for p in new)
     )
-    backbone.load_state_dict(tensors, strict=False)
+    _assign(backbone, tensors)
 
     notes = [f"Loaded {len(tensors)} tensors from {source}."]
     if gated := [block for block in blocks if ".attn." in new and block.attn is not None]:
-        for block in gated:
-            neutralise_attention(block)
-        notes.append(f"{len(gated)} new gates start neutral, so the features are the ResNet's.")
+        notes.append(_start_attention(gated))
     if smoothed := [block for block in blocks if ".wavelet." in new and block.wavelet is not None]:
         for block in smoothed:
             undo_wavelet_gain(block)
@@ -78,36 +105,42 @@ def _fit_backbone(backbone: Any, tensors: Mapping[str, Tensor], source: str) -> 
 
 def load_backbone(backbone: nn.Module, source: str | Path, prefix: str | None = None) -> str:
     """Load one of our backbones from any layout that we know. Returns a line for the log."""
-    tensors = with_our_names(read_checkpoint(source).tensors)
+    tensors = _our_names(read_checkpoint(source), backbone)
     if prefix and not below(prefix, tensors):
         raise UserError(f"{source} has no tensors below the prefix {prefix!r}.")
     tensors = below(prefix, tensors) if prefix else below("backbone", as_whole_model(tensors))
     return _fit_backbone(backbone, tensors, str(source))
 
 
-def load_model(model: Any, checkpoint: Checkpoint, fine_tune: bool = False) -> str:
-    """Load a whole detector or classifier. Returns a line for the log.
+def load_model(model: nn.Module, checkpoint: Checkpoint) -> str:
+    """Load a whole detector or classifier, as it was saved. Returns a line for the log."""
+    tensors = _our_names(checkpoint, model)
+    tensors = as_whole_model(tensors) if hasattr(model, "backbone") else tensors
+    _require_fit(model, tensors, checkpoint.source)
+    _assign(model, tensors)
+    return f"Loaded {len(tensors)} tensors from {checkpoint.source}."
 
-    To ``fine_tune``, only the backbone must fit; other tensors load where their shapes agree.
+
+def start_model(model: nn.Module, checkpoint: Checkpoint, whole: bool = False) -> str:
+    """Load a model whose attention may be new. Returns a line for the log.
+
+    Beyond the backbone, tensors load where their shapes agree, unless the ``whole`` must fit.
     """
-    tensors = with_our_names(checkpoint.tensors)
-    if not hasattr(model, "backbone"):
-        fine_tune = False
-    else:
-        tensors = as_whole_model(tensors)
-    if not fine_tune:
-        _require_fit(model, tensors, checkpoint.source)
-        model.load_state_dict(tensors, strict=False)
-        return f"Loaded {len(tensors)} tensors from {checkpoint.source}."
-
+    backbone = getattr(model, "backbone", None)
+    if backbone is None:
+        return load_model(model, checkpoint)
+    tensors, source = as_whole_model(_our_names(checkpoint, model)), checkpoint.source
     trunk = below("backbone", tensors)
-    if hasattr(model.backbone, "is_addition"):
-        note = _fit_backbone(model.backbone, trunk, checkpoint.source)
+    given = {key: value for key, value in tensors.items() if not key.startswith("backbone.")}
+    if whole:
+        _require_fit(model, given, source, lambda key: key.startswith("backbone."))
+    if hasattr(backbone, "is_addition"):
+        note = _fit_backbone(backbone, trunk, source)
     else:
-        note = load_model(model.backbone, Checkpoint(checkpoint.source, {"state_dict": trunk}))
+        note = load_model(backbone, Checkpoint(source, {"state_dict": trunk}))
     rest = {k: v for k, v in model.state_dict().items() if not k.startswith("backbone.")}
-    usable = {k: tensors[k] for k in rest if k in tensors and tensors[k].shape == rest[k].shape}
-    model.load_state_dict(usable, strict=False)
+    usable = {k: given[k] for k in rest if k in given and given[k].shape == rest[k].shape}
+    _assign(model, usable)
     fresh = [key for key in rest if key not in usable]
     note += f" Beyond the backbone, {len(usable)} of {len(rest)} tensors were loaded."
     return f"{note} These start anew: {some_of(fresh, 6)}." if fresh else note

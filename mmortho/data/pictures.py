@@ -2,18 +2,21 @@
 
 import colorsys
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from pycocotools import mask as rle
 
+from ..files import Output, claim_all
 from .images import read_image
 from .objects import as_rle
-from .records import Split
+from .orientation import Turn
+from .records import Mask, Sample, Split
 
 _TILE, _COLUMNS, _ROWS = 400, 4, 3
 
@@ -24,7 +27,7 @@ class Mark(NamedTuple):
     label: int
     text: str
     box: Sequence[float] | None = None
-    mask: Any = None
+    mask: Mask | None = None
 
 
 @cache
@@ -63,15 +66,41 @@ def draw(bgr: np.ndarray, marks: Sequence[Mark], longer_side: int | None = None)
     return image
 
 
+def claim_pictures(images: Mapping[str, str | Path], folder: Path) -> dict[str, Output]:
+    """A JPEG in ``folder`` for each named image. No two share one, whatever their suffixes."""
+    pictures = {}
+    taken: set[str] = set()
+    for name in sorted(images, key=lambda name: not name.endswith(".jpg")):
+        picture = name if name.endswith(".jpg") else f"{name}.jpg"
+        while picture.casefold() in taken:
+            picture += ".jpg"
+        taken.add(picture.casefold())
+        pictures[name] = folder / picture
+    outputs = claim_all(pictures.values(), "picture", images.values())
+    return dict(zip(pictures, outputs, strict=True))
+
+
+def save_picture(image: Image.Image, output: Output) -> None:
+    with output.scratch() as scratch:
+        image.save(scratch, "PNG" if output.path.suffix.lower() == ".png" else "JPEG", quality=92)
+
+
+def _labelled(sample: Sample, classes: Sequence[str]) -> Image.Image:
+    pixels = read_image(sample.path)
+    turn = Turn.needed(sample.path, sample.size, pixels.shape[1::-1])
+    marks = [Mark(classes.index(sample.label), sample.label)] if sample.label else []
+    for item in sample.objects:
+        box, mask = item.box, item.mask
+        if turn:
+            box, mask = turn.box(box), mask and turn.mask(mask)
+        marks.append(Mark(classes.index(item.name), item.name, box, mask))
+    return draw(pixels, marks, _TILE - 4)
+
+
 def contact_sheet(split: Split, classes: Sequence[str]) -> Image.Image:
     """A seeded sample of the split's images, with their labels as training will see them."""
     chosen = random.Random(0).sample(split.samples, min(len(split.samples), _COLUMNS * _ROWS))
-    tiles = []
-    for sample in chosen:
-        marks = [Mark(classes.index(o.name), o.name, o.box, o.mask) for o in sample.objects]
-        if sample.label:
-            marks = [Mark(classes.index(sample.label), sample.label)]
-        tiles.append(draw(read_image(sample.path, sample.size), marks, _TILE - 4))
+    tiles = [_labelled(sample, classes) for sample in chosen]
     rows, row_height = -(-len(tiles) // _COLUMNS), max(tile.height for tile in tiles) + 24
     sheet = Image.new("RGB", (_TILE * min(len(tiles), _COLUMNS), row_height * rows), "white")
     for index, (sample, tile) in enumerate(zip(chosen, tiles, strict=True)):

@@ -1,0 +1,10 @@
+"""Bringing the ``meta`` of an earlier format up to the current one."""
+
+from typing import Any
+
+
+def migrated(meta: dict[str, Any]) -> dict[str, Any]:
+    if meta.get("mmortho_format") == 1:
+        # Format 1 has no fingerprints, but its config tells whether images were held out.
+        return {**meta, "data": {"held_out": "holdout='val'" in str(meta.get("cfg"))}}
+    return meta
