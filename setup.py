@@ -2,26 +2,46 @@
 
 import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from setuptools import find_packages, setup
 from setuptools.command.build_py import build_py
 
 ROOT = Path(__file__).parent
+FOLDERS, INDEX = ("configs", "tools"), "model-index.yml"
 
 
 class BuildWithConfigs(build_py):
-    """Copy the configs and tools to ``mmortho/.mim``, where mim looks for them too."""
+    """Put the configs and tools in ``mmortho/.mim``, where mim looks for them too.
+
+    Also ship ``mmortho.pth``, by which a host's own script finds our stand-in for ``mmcv._ext``.
+    """
 
     def run(self) -> None:
         super().run()
         if self.editable_mode:
-            return  # An editable install reads them from the checkout.
-        target = Path(self.build_lib, "mmortho", ".mim")
+            # Only what lies here goes into an editable wheel.
+            site = Path(self.get_finalized_command("install").install_lib)
+            self._link_into(ROOT / "mmortho" / ".mim")
+        else:
+            site = Path(self.build_lib)
+            self._copy_into(site / "mmortho" / ".mim")
+        shutil.copy(ROOT / "mmortho.pth", site)
+
+    @staticmethod
+    def _link_into(target: Path) -> None:
+        target.mkdir(exist_ok=True)
+        for name in (*FOLDERS, INDEX):
+            with suppress(OSError):  # It is there already, or Windows allows no links.
+                (target / name).symlink_to(Path("..", "..", name), name in FOLDERS)
+
+    @staticmethod
+    def _copy_into(target: Path) -> None:
         shutil.rmtree(target, ignore_errors=True)
-        for folder in ("configs", "tools"):
+        for folder in FOLDERS:
             shutil.copytree(ROOT / folder, target / folder, ignore=shutil.ignore_patterns("*.pyc"))
-        shutil.copy(ROOT / "model-index.yml", target)
+        shutil.copy(ROOT / INDEX, target)
 
 
 setup(
@@ -43,6 +63,7 @@ setup(
         "pillow>=9.4",
         "pycocotools",
         "PyWavelets",
+        "PyYAML",
         "safetensors",
         "tabulate",
         "timm>=0.9",
@@ -67,6 +88,7 @@ setup(
             "pytest-xdist",
             "regex",
             "ruff",
+            "tensorboard",
         ],
     },
     entry_points={"console_scripts": ["mmortho = mmortho.cli:main"]},

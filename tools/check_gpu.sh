@@ -3,6 +3,6 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python -c 'import sys, torch; sys.exit(None if torch.cuda.is_available() else "torch finds no GPU.")'
-python -m pytest tests/test_gpu.py
-python -m mmortho benchmark train train-cost predict backbone classifier gate wavelet --device cuda --rounds 70
+MMORTHO_TEST_GPU=1 python -m pytest tests/test_gpu.py
+python -m mmortho benchmark train train-cost predict backbone loaded loaded-train classifier gate wavelet --device cuda --rounds 70
 python -m mmortho benchmark train backbone --device cuda --rounds 70 --compile

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from importlib import import_module, metadata
 from importlib.util import find_spec
 
+from ..errors import UserError
 from .ext_finder import has_compiled_ext
 from .stack import WORKING_SET, explain_import_error, install_line
 
@@ -16,9 +17,7 @@ def _try_torchvision() -> str:
     import torchvision
 
     torchvision.ops.nms(torch.zeros(1, 4), torch.ones(1), 0.5)
-    if torch.cuda.is_available():
-        return f"{torch.cuda.device_count()} x {torch.cuda.get_device_name()}"
-    return f"CPU, {torch.get_num_threads()} threads"
+    return "torchvision's ops run"
 
 
 def _try_ops() -> str:
@@ -36,14 +35,15 @@ def _try_hosts() -> str:
 
 
 _TRIALS: dict[str, tuple[Callable[[], str], str]] = {
-    "device": (_try_torchvision, "Install torch and torchvision together, so that they match."),
+    "kernels": (_try_torchvision, "Install torch and torchvision together, so that they match."),
     "ops": (_try_ops, f"Rebuild mmcv for this torch, or replace it with {WORKING_SET['mmcv']}."),
     "hosts": (_try_hosts, f"These work together: {' '.join(WORKING_SET.values())}"),
 }
 
 
-def diagnose() -> tuple[dict[str, str], list[str]]:
+def diagnose(try_training: Callable[[], str]) -> tuple[dict[str, str], list[str]]:
     """Return what is installed, and a line of advice for each fault."""
+    trials = {**_TRIALS, "training": (try_training, "Try --device cpu, to see if the GPU is why.")}
     facts, faults = {"python": platform.python_version()}, []
     owners = metadata.packages_distributions()
     for package in _PACKAGES:
@@ -54,11 +54,12 @@ def diagnose() -> tuple[dict[str, str], list[str]]:
             faults.append(f"{found} overwrite each other's files. Uninstall all, then install one.")
     if line := install_line():
         faults.append(f"OpenMMLab packages are missing. Run: {line}")
-    for name, (trial, advice) in list(_TRIALS.items())[: 1 if line else None]:
+    for name, (trial, advice) in list(trials.items())[: 1 if line else None]:
         try:
             facts[name] = trial()
         except Exception as error:  # Whatever goes wrong is the finding.
             known = explain_import_error(error) if isinstance(error, ImportError) else None
+            known = error if isinstance(error, UserError) else known
             faults.append(str(known or f"{type(error).__name__}: {error} {advice}"))
             break
     return facts, faults

@@ -12,7 +12,7 @@ def has_compiled_ext(mmcv: ModuleType) -> bool:
     return PathFinder.find_spec("mmcv._ext", mmcv.__path__) is not None
 
 
-class _StandInFinder:
+class StandInFinder:
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name != "mmcv._ext":
@@ -21,9 +21,9 @@ class _StandInFinder:
 
 
 def serve_missing_ext(mmcv: ModuleType) -> None:
-    if has_compiled_ext(mmcv) or _StandInFinder in sys.meta_path:
+    if has_compiled_ext(mmcv) or StandInFinder in sys.meta_path:
         return
-    sys.meta_path.append(_StandInFinder)  # type: ignore[arg-type]
+    sys.meta_path.append(StandInFinder)  # type: ignore[arg-type]
     # A spawned worker imports mmdet while it unpickles its data set. It unpickles this table
     # first, so naming one of our functions there imports mmortho in time.
     multiprocessing.current_process()._config["mmortho"] = serve_missing_ext  # type: ignore[attr-defined]

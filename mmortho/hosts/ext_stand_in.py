@@ -51,6 +51,8 @@ def _sampling(options: dict[str, Any]) -> tuple[float, int, bool]:
 def _prefers_torchvision(x: Tensor) -> bool:
     if x.dtype not in (torch.float32, torch.float64):
         return False
+    if torch.jit.is_tracing():  # The tracer fails on one autograd function inside another.
+        return True
     # On a CPU ours is vectorised over channels, and a mask target has only one.
     return not torch.are_deterministic_algorithms_enabled() if x.is_cuda else x.shape[1] == 1
 
@@ -149,3 +151,20 @@ def modulated_deform_conv_backward(*tensors: Tensor, **options: Any) -> None:
         grad,
         [grad_x, grad_offset, grad_weight, grad_mask, grad_bias],
     )
+
+
+def _deformable_attention(shapes: Tensor) -> Callable[..., Tensor]:
+    """mmcv's own torch version, which it takes by itself only on a CPU."""
+    from mmcv.ops.multi_scale_deform_attn import multi_scale_deformable_attn_pytorch as attend
+
+    return lambda value, locations, weights: attend(value, shapes, locations, weights)
+
+
+def ms_deform_attn_forward(*tensors: Tensor, im2col_step: int) -> Tensor:
+    value, shapes, _, locations, weights = tensors
+    return _deformable_attention(shapes)(value, locations, weights)
+
+
+def ms_deform_attn_backward(*tensors: Tensor, im2col_step: int) -> None:
+    value, shapes, _, locations, weights, grad, *buffers = tensors
+    _fill_gradients(_deformable_attention(shapes), [value, locations, weights], grad, buffers)
