@@ -8,8 +8,9 @@ from .errors import UserError
 HEADLINE_CONFIG = "faster_rcnn_orthonet_mod50_fpn_1x_coco"
 
 _PACKAGE = Path(__file__).resolve().parent
-# A wheel carries the configs in .mim; a checkout has them beside the package.
-_CONFIGS = (_PACKAGE / ".mim" if (_PACKAGE / ".mim").is_dir() else _PACKAGE.parent) / "configs"
+# A checkout has the configs beside the package; a wheel carries them in .mim.
+_IS_CHECKOUT = (_PACKAGE.parent / "model-index.yml").is_file()
+_CONFIGS = (_PACKAGE.parent if _IS_CHECKOUT else _PACKAGE / ".mim") / "configs"
 
 
 def shipped_configs() -> dict[str, Path]:

@@ -2,6 +2,9 @@ import os
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # Parallel workers would fight over the cores.
     os.environ["OMP_NUM_THREADS"] = "1"
+# The tests expect a CPU's exact results, and would share one GPU. tools/check_gpu.sh tests that.
+if "MMORTHO_TEST_GPU" not in os.environ:
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 import pytest
 import torch
@@ -60,7 +63,7 @@ def detector(tmp_path_factory, shapes):
 @pytest.fixture(scope="session")
 def classifier(tmp_path_factory, colours):
     options = ["--epochs", 12, "--image-size", 64, "--batch-size", 8, "--cfg-options"]
-    options += ["optim_wrapper.optimizer.lr=0.5", "train_cfg.val_interval=12"]
+    options += ["optim_wrapper.optimizer.lr=0.015625", "train_cfg.val_interval=12"]
     return _trained(
         tmp_path_factory, "classifier", colours, *options, "model.backbone.wavelet_stages=[2]"
     )

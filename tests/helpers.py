@@ -14,6 +14,7 @@ from PIL import Image
 
 from mmortho import config_path
 from mmortho.cli import main
+from mmortho.settings import Options, configure
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
@@ -58,6 +59,10 @@ def small_config(folder, kind):
     path = Path(folder, f"small_{kind}.py")
     path.write_text(f"_base_ = {config_path(base)!r}\n{changes}{_SMALL_RUN}")
     return path
+
+
+def configured(config, overrides=None, **options):
+    return configure(Options(config, overrides=overrides or {}, **options)).cfg
 
 
 def mmortho(*arguments):

@@ -6,17 +6,19 @@ from helpers import ROOT
 
 LEVELS = [
     {"errors", "files"},
-    {"catalog", "layers", "ops", "data"},
-    {"hosts", "evaluation"},
+    {"catalog", "kernels", "ops", "data"},
+    {"layers", "hosts", "evaluation"},
     {"weights", "speed"},
     {"backbones"},
-    {"engine"},
-    {"deploy", "benchmark"},
+    {"settings"},
+    {"engine", "deploy"},
+    {"benchmark"},
     {"cli"},
 ]
 LEVEL = {name: level for level, names in enumerate(LEVELS) for name in names}
 MAY_NOT_IMPORT = {
     "layers": {"mmengine", "mmcv", "mmdet", "mmpretrain"},
+    "kernels": {"mmengine", "mmcv", "mmdet", "mmpretrain"},
     "ops": {"mmengine", "mmcv", "mmdet", "mmpretrain"},
     "backbones": {"mmdet", "mmpretrain"},
 }

@@ -1,20 +1,15 @@
 import pytest
 import torch
 import yaml
-from helpers import ROOT
+from helpers import ROOT, configured
 from mmengine.dataset import pseudo_collate
 from mmengine.optim import build_optim_wrapper
 from mmengine.registry import DATASETS
 
 from mmortho.catalog import shipped_configs
-from mmortho.engine.configuring import (
-    build_model,
-    is_classifier,
-    load_config,
-    without_initial_weights,
-)
-from mmortho.engine.data_options import use_data
-from mmortho.engine.run_options import set_image_size
+from mmortho.settings import build_model
+from mmortho.settings.families import class_count, set_class_count
+from mmortho.settings.parts import is_classifier
 from mmortho.speed import accelerate
 
 PARAMETERS = {
@@ -54,12 +49,11 @@ TRAINABLE = {
 
 @pytest.mark.parametrize("name", shipped_configs())
 def test_every_config_builds_and_takes_a_step(name, shapes, colours):
-    cfg = load_config(name)
-    without_initial_weights(cfg.model)
-    use_data(cfg, colours if is_classifier(cfg) else shapes)
-    set_image_size(cfg, 32 if is_classifier(cfg) else 64)
+    data, size = (colours, 32) if is_classifier(configured(name)) else (shapes, 64)
+    cfg = configured(name, job="train", data=str(data), image_size=size)
     if not is_classifier(cfg):
         cfg.model.train_cfg.rcnn.sampler.num = 8
+    set_class_count(cfg, class_count(configured(name)))  # The published counts are for these.
     model = accelerate(build_model(cfg))
     model.init_weights()
     trainable = [p for p in model.parameters() if p.requires_grad]
@@ -86,7 +80,7 @@ def test_the_tables_name_shipped_configs():
 def test_the_detectors_are_mmdets_standard_ones(tmp_path):
     (tmp_path / "stock.py").write_text("_base_ = 'mmdet::mask_rcnn/mask-rcnn_r50_fpn_1x_coco.py'")
     stock, ours = (
-        build_model(load_config(c))
+        build_model(configured(c))
         for c in (tmp_path / "stock.py", "mask_rcnn_fcanet50_fpn_1x_coco")
     )
 

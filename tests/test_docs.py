@@ -6,12 +6,11 @@ import shutil
 from importlib.util import find_spec
 
 import pytest
-from helpers import ROOT, fresh_process, mmortho, small_config
+from helpers import ROOT, configured, fresh_process, mmortho, small_config
 from mmengine.registry import MODELS
 
 from mmortho.catalog import HEADLINE_CONFIG
 from mmortho.cli import COMMANDS, arguments, build_parser
-from mmortho.engine.configuring import load_config
 
 METHODS = sorted(ROOT.glob("configs/methods/*/README.md"))
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *METHODS]
@@ -63,7 +62,7 @@ def test_other_projects_in_a_fresh_process(number, host):
 
 def test_a_users_config_inherits_ours(tmp_path):
     (tmp_path / "my_config.py").write_text(blocks("docs/other-projects.md", "python")[-1])
-    backbone = load_config(tmp_path / "my_config.py").model.backbone
+    backbone = configured(tmp_path / "my_config.py").model.backbone
     assert (backbone.variant, backbone.frozen_stages) == ("mod", 2)
 
 
@@ -82,7 +81,7 @@ def test_every_row_of_the_papers_tables_builds_its_backbone():
     assert len(rows) > 50
     for row in rows:
         args = build_parser().parse_args(["train", *shlex.split(row)])
-        backbone = load_config(args.config, arguments.cfg_options(args)).model.backbone
+        backbone = configured(args.config, arguments.overrides(args)).model.backbone
         if args.cfg_options:  # The plain configs have a test of their own.
             assert MODELS.build(backbone).num_stages >= 3
 

@@ -18,7 +18,7 @@ from mmortho import optimize
 from mmortho.backbones import FcaNet, OrthoNet, WAResNet
 from mmortho.layers import OrthoAttention
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs tools/check_gpu.sh")
 
 
 @pytest.mark.parametrize("size", [(8, 8), (5, 6), (50, 37)])
@@ -55,7 +55,7 @@ def test_a_detector_trains_and_scores_in_mixed_precision(tmp_path, shapes):
     assert scores_of(tmp_path / "run")["coco/bbox_mAP_50"] > 0
 
 
-def test_deterministic_runs_are_equal(tmp_path, shapes):
+def test_seeded_runs_are_equal(tmp_path, shapes):
     from helpers import assert_same_weights
 
     command = [
@@ -68,7 +68,7 @@ def test_deterministic_runs_are_equal(tmp_path, shapes):
         "--seed",
         0,
     ]
-    command += ["--epochs", 1, "--image-size", 96, "--cfg-options", "randomness.deterministic=True"]
+    command += ["--epochs", 1, "--image-size", 96]
     for name in "ab":
-        fresh_process(*command, "--work-dir", tmp_path / name, CUBLAS_WORKSPACE_CONFIG=":4096:8")
+        fresh_process(*command, "--work-dir", tmp_path / name)
     assert_same_weights(tmp_path / "a/epoch_1.pth", tmp_path / "b/epoch_1.pth")

@@ -1,7 +1,9 @@
 _base_ = "runtime.py"
 default_scope = "mmpretrain"
 default_hooks = dict(visualization=dict(type="VisualizationHook", enable=False))
-visualizer = dict(type="UniversalVisualizer", vis_backends=[dict(type="LocalVisBackend")])
+visualizer = dict(
+    type="UniversalVisualizer", name="visualizer", vis_backends=[dict(type="LocalVisBackend")]
+)
 env_cfg = dict(cudnn_benchmark=True)
 
 model = dict(type="ImageClassifier", neck=dict(type="GlobalAveragePooling"))

@@ -46,11 +46,7 @@ val_dataloader = dict(
         ],
     ),
 )
-val_evaluator = dict(
-    type="mmortho.CocoScores",
-    ann_file="data/coco/annotations/instances_val2017.json",
-    metric="bbox",
-)
+val_evaluator = dict(type="mmortho.CocoScores", metric="bbox")
 test_dataloader = val_dataloader
 test_evaluator = val_evaluator
 

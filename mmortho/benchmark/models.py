@@ -7,6 +7,8 @@ from typing import Any
 import mmdet.models  # noqa: F401 (before the clock starts)
 import torch
 from mmdet.structures import DetDataSample
+from mmengine.config import Config
+from mmengine.model import BaseModel
 from mmengine.optim import build_optim_wrapper
 from mmengine.structures import InstanceData
 from mmpretrain.structures import DataSample
@@ -14,16 +16,16 @@ from torch import Tensor, nn
 
 from .. import backbones, engine  # noqa: F401 (before the clock starts)
 from ..catalog import HEADLINE_CONFIG
-from ..engine.configuring import build_model, load_config, without_initial_weights
+from ..settings import Options, build_model, configure
 from ..speed import accelerate, optimize
-from ..speed.compiling import compile_trunk
+from ..speed.compilation import compile_trunk
 from .baseline import add_attention
 from .plan import MODELS, Job, image_size
 
 Step = Callable[[int], Any]
 
 
-def _seed_weights(model: Any) -> None:
+def _seed_weights(model: BaseModel) -> None:
     """The same weights for every contender, since the proposals decide what RoIAlign costs."""
     for name, part in model.named_children():
         torch.manual_seed(0)
@@ -37,9 +39,8 @@ def _seed_weights(model: Any) -> None:
             nn.init.constant_(module.weight, 0.1)
 
 
-def build(job: Job, config: str) -> tuple[Any, Any]:
-    cfg = load_config(config)
-    without_initial_weights(cfg.model)
+def build(job: Job, config: str) -> tuple[BaseModel, Config]:
+    cfg = configure(Options(config)).cfg
     backbone = cfg.model.backbone
     del backbone["variant"]
     if job.stock:
@@ -49,7 +50,7 @@ def build(job: Job, config: str) -> tuple[Any, Any]:
     else:
         plain = {"type": "mmortho.AttentionResNet"}
         backbone.update(plain if job.contender.code == "plain" else MODELS[job.model])
-    model: Any = build_model(cfg)
+    model: BaseModel = build_model(cfg)
     _seed_weights(model)
     if job.stock:
         add_attention(model.backbone, job.model)
@@ -106,7 +107,7 @@ def _inference(job: Job, part: Callable[[Any], Any], call: Callable[[Any, int], 
     @torch.no_grad()
     def step(number: int) -> None:
         nonlocal model
-        if number == 0 and not job.stock:
+        if number == 0 and not job.stock and not job.contender.as_loaded:
             model = optimize(model, job.precision, job.compile)
         call(model, number)
 
@@ -129,3 +130,17 @@ def backbone_inference(job: Job) -> Step:
         backbone(noise[: 3 * height * width].view(1, 3, height, width))
 
     return _inference(job, lambda model: model.backbone, call)
+
+
+def backbone_step(job: Job) -> Step:
+    """Forward and backward with frozen norms, as another project's training would run it."""
+    backbone = build(job, HEADLINE_CONFIG)[0].backbone
+    backbone.train()
+
+    def step(number: int) -> None:
+        images = torch.randn(2, 3, *image_size(number, job.shrink), device=job.device)
+        backbone.zero_grad()
+        maps = backbone(images)[1:]  # The first stage is frozen.
+        torch.autograd.backward(maps, [y.detach() for y in maps])
+
+    return step

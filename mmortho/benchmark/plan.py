@@ -17,10 +17,16 @@ class Contender:
     code: str
     half: bool = False
     as_in_training: bool = False  # A bare layer gets channels-last maps and the kept memory.
+    as_loaded: bool = False  # As another project builds it, with no call to optimize
 
     def __str__(self) -> str:
         name = "ours, no attention" if self.code == "plain" else self.code
-        return name + ", half" * self.half + ", as in training" * self.as_in_training
+        traits = {
+            "half": self.half,
+            "as in training": self.as_in_training,
+            "as loaded": self.as_loaded,
+        }
+        return ", ".join([name, *filter(traits.get, traits)])
 
 
 @dataclass(frozen=True)
@@ -51,12 +57,15 @@ _INFERENCE = (_STOCK, *_OWN)
 # Training gets two cases, because all six contenders would not fit in memory at once.
 _TRAINING = (_STOCK, _OURS, Contender("stock", True), Contender("ours", True))
 _LAYOUTS = (_STOCK, _OURS, Contender("ours", as_in_training=True))
+_LOADED = (_STOCK, Contender("ours", as_loaded=True))
 
 CASES = {
     "train": Case("Faster R-CNN train step, 2 images", "models.detector_step", 7, _TRAINING),
     "train-cost": Case("Attention in that train step", "models.detector_step", 14, _OWN),
     "predict": Case("Faster R-CNN prediction", "models.detector_prediction", 21, _INFERENCE),
     "backbone": Case("Backbone inference", "models.backbone_inference", 49, _INFERENCE),
+    "loaded": Case("Backbone inference, as loaded", "models.backbone_inference", 21, _LOADED),
+    "loaded-train": Case("Backbone train step, as loaded", "models.backbone_step", 7, _LOADED),
     "classifier": Case("Classifier train step, 32 at 256", "models.classifier_step", 7, _TRAINING),
     "classifier-cost": Case("Attention in a classifier", "models.classifier_step", 14, _OWN),
     "gate": Case("Four stages' gates, forward and backward", "parts.gates", 21, _LAYOUTS),
@@ -64,7 +73,9 @@ CASES = {
     "roi-align": Case(
         "RoIAlign of 512 boxes, forward and backward", "parts.roi_align", 7, _LAYOUTS
     ),
-    "evaluation": Case("COCO evaluation, 5,000 images", "scoring.evaluation", 1, (_STOCK, _OURS)),
+    "evaluation": Case(
+        "COCO evaluation, 5,000 images", "evaluation.evaluation", 1, (_STOCK, _OURS)
+    ),
     "build": Case("Building the backbone", "parts.build", 3, (_STOCK, _OURS)),
 }
 

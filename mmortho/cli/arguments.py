@@ -1,9 +1,13 @@
 """Arguments that several commands share."""
 
 import argparse
-from typing import Any
+import dataclasses
+import os
+from typing import TYPE_CHECKING, Any
 
-from ..errors import UserError
+if TYPE_CHECKING:
+    from ..deploy.trained import Trained
+    from ..settings import Options
 
 
 def positive(text: str) -> int:
@@ -19,7 +23,10 @@ def image_side(text: str) -> int:
 
 
 def add_config(parser: argparse.ArgumentParser, name: str = "config", **options: Any) -> None:
-    parser.add_argument(name, **{"help": "a config file, or a shipped config's name", **options})
+    parser.add_argument(
+        name,
+        **{"help": "a config file, a shipped config's name, or mmdet::FOLDER/FILE.py", **options},
+    )
     parser.add_argument(
         "--cfg-options",
         nargs="+",
@@ -39,6 +46,28 @@ def add_image_size(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", help="cpu, cuda, cuda:1 or mps (default: the GPU, if any)")
+
+
+def add_attention(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--attention",
+        metavar="NAME",
+        help="put our backbone in the ResNet's place, with none, ortho, ortho-mod, fca, wavelet, "
+        "se, eca, cbam, gc, or a registered layer",
+    )
+
+
+def add_checkpoint_flag(parser: argparse.ArgumentParser, flag: str, help: str) -> None:
+    parser.add_argument(flag, nargs="?", const=True, default=False, metavar="CHECKPOINT", help=help)
+
+
+def add_load_from(parser: argparse.ArgumentParser) -> None:
+    help = "start the whole model from a checkpoint; with none, from the zoo's weights for CONFIG"
+    add_checkpoint_flag(parser, "--load-from", help)
+
+
 def add_trained_model(parser: argparse.ArgumentParser) -> None:
     add_config(parser, "config", nargs="?", help="needed only if the checkpoint holds no config")
     parser.add_argument("checkpoint", help="a path, a URL or hf://owner/repo/file")
@@ -50,42 +79,29 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--work-dir", help="where the run writes (default: work_dirs/CONFIG)")
     parser.add_argument("--batch-size", type=positive, metavar="N", help="images per process")
     parser.add_argument("--amp", action="store_true", help="use the device's best half precision")
+    add_device(parser)
     parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
     parser.add_argument("--local_rank", "--local-rank", type=int, default=0, help=argparse.SUPPRESS)
 
 
-def cfg_options(args: argparse.Namespace) -> dict[str, Any]:
-    from mmengine.config import DictAction
+def overrides(args: argparse.Namespace) -> dict[str, object]:
+    from ..settings.overrides import parse_overrides
 
-    parsed = argparse.Namespace(options=None)
-    try:
-        DictAction([], "options")(None, parsed, args.cfg_options)
-    except (ValueError, AssertionError):
-        raise UserError(f"--cfg-options takes KEY=VALUE pairs, got {args.cfg_options}.") from None
-    return parsed.options
+    return parse_overrides(args.cfg_options)
 
 
-def apply_run_options(cfg: Any, args: argparse.Namespace, all_images: bool = False) -> list[str]:
-    """Apply what train and test share. Returns lines for the log."""
-    import os
-    from pathlib import Path
+def options(args: argparse.Namespace, **settled: Any) -> "Options":
+    """The flags that this command has, and what it has ``settled`` itself."""
+    from ..settings import Options
 
-    from ..engine.data_options import require_data, use_data
-    from ..engine.run_options import set_mixed_precision
-
-    os.environ.setdefault("LOCAL_RANK", str(args.local_rank))
-    # Under torchrun, ranks that did not know of each other would overwrite each other's files.
-    under_torchrun = args.launcher == "none" and "TORCHELASTIC_RUN_ID" in os.environ
-    cfg.launcher = "pytorch" if under_torchrun else args.launcher
-    default = Path("work_dirs", Path(cfg.filename or args.checkpoint).stem)
-    cfg.work_dir = args.work_dir or cfg.get("work_dir") or str(default)
-    if args.data:
-        use_data(cfg, args.data, all_images)
-    require_data(cfg)
-    return [set_mixed_precision(cfg)] if args.amp else []
+    if "local_rank" in args:
+        os.environ.setdefault("LOCAL_RANK", str(args.local_rank))
+    names = {field.name for field in dataclasses.fields(Options)}
+    flags = {name: value for name, value in vars(args).items() if name in names}
+    return Options(**{**flags, "overrides": overrides(args), **settled})
 
 
-def load_trained(args: argparse.Namespace) -> Any:
+def load_trained(args: argparse.Namespace) -> "Trained":
     from ..deploy.trained import Trained
 
-    return Trained.load(args.checkpoint, args.config, args.image_size, cfg_options(args))
+    return Trained.load(args.checkpoint, args.config, args.image_size, overrides(args))

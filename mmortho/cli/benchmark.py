@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> None:
     import torch
     from tabulate import tabulate
 
-    from ..benchmark.running import describe_hardware, run_case
+    from ..benchmark.race import describe_hardware, run_case
 
     device = args.device or ("cuda" if torch.cuda.is_available() else "cpu")
     if device == "cuda" and not torch.cuda.is_available():

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from ..errors import UserError
+from ..files import claim
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,6 +25,7 @@ def run(args: argparse.Namespace) -> None:
 
     if args.sheet and Path(args.sheet).suffix.lower() not in (".jpg", ".jpeg", ".png"):
         raise UserError(f"--sheet must end in .jpg or .png, got {args.sheet}.")
+    sheet = claim(args.sheet, "sheet") if args.sheet else None
     layout = find_layout(args.data)
     sources = {"train": layout.train, "val": layout.val}
     with shared_reads():
@@ -34,9 +36,8 @@ def run(args: argparse.Namespace) -> None:
     images = [(sample.path, sample.size) for split in splits.values() for sample in split.samples]
     check_images(images, decode=True)
     print(json.dumps(summary) if args.json else f"All {len(images)} images decode.")
-    if args.sheet:
-        from ..data.drawing import contact_sheet
+    if sheet:
+        from ..data.pictures import contact_sheet, save_picture
 
-        Path(args.sheet).parent.mkdir(parents=True, exist_ok=True)
-        contact_sheet(next(iter(splits.values())), summary["classes"]).save(args.sheet)
+        save_picture(contact_sheet(next(iter(splits.values())), summary["classes"]), sheet)
         print(f"Wrote {args.sheet}.", file=sys.stderr)

@@ -3,7 +3,6 @@
 import argparse
 import json
 import sys
-from typing import Any
 
 from .arguments import positive
 
@@ -26,9 +25,9 @@ def run(args: argparse.Namespace) -> None:
 
     from ..data.coco import read_coco
     from ..errors import UserError
-    from ..evaluation.detections import read_results
     from ..evaluation.report import format_scores
-    from ..evaluation.scoring import score
+    from ..evaluation.results_file import read_results
+    from ..evaluation.scores import score
 
     truth = read_coco(args.annotations)
     if not any(sample.objects for sample in truth.samples):
@@ -45,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
     for note in notes:
         print(f"Note: {note}", file=sys.stderr)
 
-    report: dict[str, Any] = {}
+    report: dict[str, object] = {}
     for kind in ("bbox", "segm") if any(found.masks for found in detections) else ("bbox",):
         scores, table = score(truth.samples, detections, truth.classes, kind, args.max_dets)
         prefix = "" if kind == "bbox" else "segm_"

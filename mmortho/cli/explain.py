@@ -17,11 +17,11 @@ def run(args: argparse.Namespace) -> None:
 
     image = read_image(args.image)
 
-    from ..deploy.explaining import draw_explanation
-    from ..deploy.observing import observe
+    from ..deploy.explanation import draw_explanation
+    from ..deploy.observation import observe
 
     seen = observe(arguments.load_trained(args), image)
-    for path in draw_explanation(seen, Path(args.out)):
+    for path in draw_explanation(seen, Path(args.out), args.image):
         print(path)
     if not seen.activations:
         print("No class-activation map: that needs a classifier, or an R-CNN that finds something.")

@@ -1,7 +1,6 @@
 """write a checkpoint as ONNX, checked in ONNX Runtime, or as safetensors"""
 
 import argparse
-from pathlib import Path
 
 from ..errors import UserError
 from . import arguments, convert
@@ -14,15 +13,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.out.endswith(".safetensors") and not args.backbone:
-        convert.run(args)
-        return
-    if not args.out.endswith(".onnx"):
+    if not args.out.endswith(".onnx" if args.backbone else (".onnx", ".safetensors")):
         raise UserError(
             f"OUT must end in .onnx, or for a whole model .safetensors; got {args.out}."
         )
+    output = convert.claim_model(args)
+    if args.out.endswith(".safetensors"):
+        arguments.load_trained(args).save(output)
+        print(f"Wrote {args.out}, with the config.")
+        return
 
     from ..deploy.onnx_export import export_onnx
 
-    verdict = export_onnx(arguments.load_trained(args), Path(args.out), args.backbone)
+    verdict = export_onnx(arguments.load_trained(args), output, args.backbone)
     print(f"Wrote {args.out}. {verdict}")

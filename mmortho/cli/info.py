@@ -6,9 +6,13 @@ from pathlib import Path
 
 from . import arguments
 
+_CHECKPOINT_SUFFIXES = (".pth", ".pt", ".tar", ".safetensors")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_config(parser, help="a config file, a shipped config's name, or a checkpoint")
+    parser.add_argument("checkpoint", nargs="?", help="takes its classes and image size")
+    arguments.add_attention(parser)
     parser.add_argument(
         "--image-size",
         type=arguments.image_side,
@@ -23,18 +27,18 @@ def run(args: argparse.Namespace) -> None:
     from tabulate import tabulate
 
     from ..deploy.complexity import measure
-    from ..deploy.trained import trained_config
-    from ..engine.configuring import build_model, load_config, nested_dicts
+    from ..settings import build_model, configure
+    from ..settings.image_size import input_size
     from ..weights import read_checkpoint
 
-    options = arguments.cfg_options(args)
-    if Path(args.config).suffix in (".pth", ".pt", ".tar", ".safetensors"):
-        cfg = trained_config(read_checkpoint(args.config), options=options)
-    else:
-        cfg = load_config(args.config, options)
-    steps = nested_dicts(cfg.get("test_dataloader"))
-    sizes = [224, *filter(None, (step.get("crop_size") or step.get("scale") for step in steps))]
-    size = args.image_size or ([sizes[-1]] if isinstance(sizes[-1], int) else sorted(sizes[-1]))
+    config, source = args.config, args.checkpoint
+    if not source and ("://" in config or Path(config).suffix in _CHECKPOINT_SUFFIXES):
+        config, source = None, config
+    checkpoint = read_checkpoint(source) if source else None
+    cfg = configure(
+        arguments.options(args, config=config, checkpoint=checkpoint, image_size=None)
+    ).cfg
+    size = args.image_size or input_size(cfg) or [224]
     counts = measure(build_model(cfg), size[0], size[-1])
     if args.json:
         print(json.dumps(counts))

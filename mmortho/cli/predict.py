@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-pictures", action="store_true", help="write only results.json")
     parser.add_argument("--batch-size", type=arguments.positive, metavar="N")
     parser.add_argument("--precision", choices=["fp32", "bf16", "fp16"], default="fp32")
-    parser.add_argument("--device", help="such as cpu or cuda:1 (default: the GPU, if any)")
+    arguments.add_device(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -33,8 +33,9 @@ def run(args: argparse.Namespace) -> None:
         precision=args.precision,
         device=args.device,
         image_size=args.image_size,
-        cfg_options=arguments.cfg_options(args),
+        cfg_options=arguments.overrides(args),
     )
+    print(f"Device: {predictor.device}")
     done = predictor(
         args.images,
         args.out,

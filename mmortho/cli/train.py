@@ -2,9 +2,13 @@
 
 import argparse
 import shlex
-from typing import Any
+from typing import TYPE_CHECKING
 
+from ..errors import UserError
 from . import arguments
+
+if TYPE_CHECKING:
+    from mmengine.runner import Runner
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,75 +18,57 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--epochs", type=arguments.positive, metavar="N", help="stretch the schedule to N epochs"
     )
-    parser.add_argument(
+    arguments.add_attention(parser)
+    arguments.add_load_from(parser)
+    arguments.add_checkpoint_flag(
+        parser,
         "--pretrained",
-        nargs="?",
-        const="imagenet",
-        metavar="CHECKPOINT",
-        help="start the backbone from a checkpoint; with none, from ResNet's ImageNet weights",
+        "start the backbone from a checkpoint; with none, from ResNet's ImageNet weights",
     )
-    parser.add_argument(
-        "--resume",
-        nargs="?",
-        const="auto",
-        metavar="CHECKPOINT",
-        help="go on from a checkpoint; with none, from the work folder's latest",
+    arguments.add_checkpoint_flag(
+        parser, "--resume", "go on from a checkpoint; with none, from the work folder's latest"
     )
     parser.add_argument("--seed", type=int, help="make the run repeatable")
     parser.add_argument("--compile", action="store_true", help="compile the backbone and neck")
     parser.add_argument("--auto-scale-lr", action="store_true", help="scale the rate to the batch")
 
 
-def _configure(args: argparse.Namespace) -> tuple[Any, list[str]]:
-    from ..engine import run_options
-    from ..engine.checkpoints import resume_from_latest
-    from ..engine.configuring import blaming_the_config, load_config
+def train(args: argparse.Namespace) -> tuple["Runner", str | None]:
+    """Run the training. The checkpoint is the best, or else the last; None on other ranks."""
+    from ..engine.launch import launched
 
-    cfg = load_config(args.config, arguments.cfg_options(args))
-    with blaming_the_config(f"The options do not suit {args.config}"):
-        notes = arguments.apply_run_options(cfg, args)
-        if args.auto_scale_lr:
-            cfg.auto_scale_lr.enable = True
-        if args.image_size:
-            run_options.set_image_size(cfg, args.image_size)
-        if args.batch_size:
-            run_options.set_batch_size(cfg, args.batch_size)
-        if args.epochs or ((args.data or args.batch_size) and "max_epochs" in cfg.train_cfg):
-            run_options.set_epochs(cfg, args.epochs or cfg.train_cfg.max_epochs)
-        if args.pretrained:
-            run_options.set_pretrained(
-                cfg, None if args.pretrained == "imagenet" else args.pretrained
-            )
-    if args.seed is not None:
-        cfg.merge_from_dict({"randomness.seed": args.seed})
-    if args.compile:
-        cfg.compile = True
-    if args.resume == "auto":
-        resume_from_latest(cfg)
-        if not cfg.resume:
-            notes.append(f"{cfg.work_dir} has no checkpoint to resume, so the run starts afresh.")
-    elif args.resume:
-        cfg.resume, cfg.load_from = True, args.resume
-    return cfg, notes
-
-
-def train(args: argparse.Namespace) -> str | None:
-    """Run the training. Returns the best checkpoint, or else the last; None on other ranks."""
-    from ..engine.launching import launched
-
-    with launched(*_configure(args)) as runner:
+    if args.resume == "auto":  # MMDetection's spelling
+        args.resume = True
+    with launched(arguments.options(args, job="train")) as runner:
         runner.train()
     hub = runner.message_hub
     checkpoint = hub.get_info("best_ckpt") or hub.get_info("last_ckpt")
     if runner.rank or checkpoint is None:
-        return None
+        return runner, None
     if (score := hub.get_info("best_score")) is not None:
         saver = next(hook for hook in runner.hooks if hasattr(hook, "key_indicators"))
         print(f"\nBest {saver.key_indicators[0]}: {score:.3f}")
-    print(f"Checkpoint: {checkpoint}\nCurves: {runner.work_dir}/curves.png")
-    return checkpoint
+    print(f"Checkpoint: {checkpoint}")
+    if hasattr(runner, "history"):
+        print(f"Curves: {runner.history.curves.path}")
+    return runner, checkpoint
+
+
+def _model_arguments(runner: "Runner", checkpoint: str) -> list[str] | None:
+    """What ``predict`` will accept for this model, if anything."""
+    from ..deploy.inputs import Preparer
+    from ..settings.embedded import stands_alone
+
+    try:
+        Preparer(runner.cfg)
+    except UserError:
+        return None
+    if stands_alone(runner.cfg):
+        return [checkpoint]
+    return [str(getattr(runner, "config_file", runner.cfg.filename)), checkpoint]
 
 
 def run(args: argparse.Namespace) -> None:
-    if checkpoint := train(args):
-        print(f"Next: mmortho predict {shlex.quote(checkpoint)} IMAGE_OR_FOLDER")
+    runner, checkpoint = train(args)
+    if checkpoint and (model := _model_arguments(runner, checkpoint)):
+        print(f"Next: mmortho predict {shlex.join(model)} IMAGE_OR_FOLDER")

@@ -1,84 +1,97 @@
 """Counting a model's parameters and multiply-adds."""
 
+import math
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+import torchvision  # noqa: F401 (registers its ops)
+from mmengine.model import BaseModel
+from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
 
-from ..layers import ChannelGate, WaveletAttention
-
-
-def _layer_cost(layer: Any, x: Tensor, y: Tensor) -> int:
-    if isinstance(layer, ChannelGate):
-        pooling = x.numel() if x.shape[2:] != layer.filters.shape[-2:] else 0
-        weights = layer.filters.numel() + layer.fc1.weight.numel() + layer.fc2.weight.numel()
-        return pooling + weights + y.numel()
-    weight = getattr(layer, "weight", None)
-    if weight is None or weight.dim() < 2:
-        return 0
-    return (x if isinstance(layer, nn.ConvTranspose2d) else y).numel() * weight[0].numel()
+from ..settings.parts import nested_dicts
 
 
-def _run(model: Any, image: Tensor) -> None:
-    features = model.extract_feat(image)
-    if not hasattr(model, "roi_head"):
-        (model.head if hasattr(model, "head") else model.bbox_head)(features)
+def _deformable_cost(x: Sequence[int], weight: Sequence[int], *_: Any, **sizes: Any) -> int:
+    return 2 * math.prod(sizes["out_shape"]) * math.prod(weight[1:])
+
+
+def _predict(model: BaseModel, height: int, width: int) -> None:
+    multiple = getattr(model.data_preprocessor, "pad_size_divisor", 1)
+    padded = tuple(math.ceil(side / multiple) * multiple for side in (height, width))
+    image = torch.randn(1, 3, *padded, generator=torch.Generator().manual_seed(0))
+    if hasattr(model, "head"):
+        model(image)
         return
-    model.rpn_head(features)
-    # The heads run on as many boxes as testing allows. Their cost does not depend on where.
-    limits = {"bbox": model.test_cfg.rpn.max_per_img, "mask": model.test_cfg.rcnn.max_per_img}
-    for part, boxes in limits.items():
-        if (heads := getattr(model.roi_head, f"{part}_head", None)) is not None:
-            pool: Any = getattr(model.roi_head, f"{part}_roi_extractor")
-            pool = pool[0] if isinstance(pool, nn.ModuleList) else pool
-            pooled = image.new_zeros(boxes, pool.out_channels, *pool.roi_layers[0].output_size)
-            for head in heads if isinstance(heads, nn.ModuleList) else [heads]:
-                head(pooled)
+    from mmdet.structures import DetDataSample
+
+    # With no threshold, the heads run on as many boxes as testing allows.
+    for limits in nested_dicts([getattr(part, "test_cfg", None) for part in model.modules()]):
+        if "score_thr" in limits:
+            limits["score_thr"] = 0.0
+    size = (height, width)
+    sizes = dict(img_shape=size, ori_shape=size, pad_shape=padded, batch_input_shape=padded)
+    sample = DetDataSample(
+        metainfo=dict(sizes, scale_factor=(1.0, 1.0), border=(0, height, 0, width))
+    )
+    model(image, [sample], mode="predict")
 
 
-def measure(model: Any, height: int, width: int) -> dict[str, Any]:
-    """Count for one image, by part. One multiply-add is one FLOP, as in the papers.
-
-    Convolutions, linear layers and attention are counted; norms, activations and pooling are not.
-    """
+def _flops_by_module(model: BaseModel, height: int, width: int) -> Counter[str]:
+    """What each module computes itself, by torch's counter. The model's own share is under ""."""
+    deformable = {torch.ops.torchvision.deform_conv2d: _deformable_cost}
+    counter = FlopCounterMode(display=False, custom_mapping=deformable)
     costs: Counter[str] = Counter()
+    running = [""]
 
-    def count(name: str, layer: nn.Module, inputs: tuple, output: Any) -> None:
-        if inputs and isinstance(inputs[0], Tensor) and isinstance(output, Tensor):
-            cost = _layer_cost(layer, inputs[0], output)
-            if name.endswith(".attn") and not isinstance(layer, ChannelGate | nn.Identity):
-                cost += 2 * output.numel()  # A baseline's pooling and scaling
-            costs[name.partition(".")[0]] += cost
-            costs["attention"] += cost if ".attn" in name else 0
+    def settle() -> None:
+        costs[running[-1]] += counter.get_total_flops() // 2 - costs.total()
 
-    def count_bands(layer: WaveletAttention, x: Tensor) -> tuple[Tensor, Tensor]:
-        low, detail = WaveletAttention.bands(layer, x)
-        for part in ("backbone", "attention"):
-            costs[part] += low.numel() * (layer.filters.numel() + 1)
-        return low, detail
+    def enter(name: str, *_: object) -> None:
+        settle()
+        running.append(name)
 
-    handles = [m.register_forward_hook(partial(count, name)) for name, m in model.named_modules()]
-    wavelets: list[Any] = [m for m in model.modules() if isinstance(m, WaveletAttention)]
-    for layer in wavelets:
-        layer.bands = partial(count_bands, layer)
-    with torch.no_grad():
-        _run(model.eval(), torch.zeros(1, 3, height, width))
+    def leave(*_: object) -> None:
+        settle()
+        running.pop()
+
+    handles = []
+    for name, module in model.named_modules():
+        handles.append(module.register_forward_pre_hook(partial(enter, name)))
+        handles.append(module.register_forward_hook(leave))
+    with torch.no_grad(), counter:
+        _predict(model.eval(), height, width)
     for handle in handles:
         handle.remove()
-    for layer in wavelets:
-        del layer.bands
+    return costs
 
-    sizes: Counter[str] = Counter()
-    for name, parameter in model.named_parameters():
-        sizes[name.partition(".")[0]] += parameter.numel()
-        sizes["attention"] += parameter.numel() if ".attn." in name else 0
-    parts = [part for part in sizes if part != "attention"]
+
+def _by_part(counts: Counter[str]) -> Counter[str]:
+    parts: Counter[str] = Counter()
+    for name, count in counts.items():
+        parts[name.partition(".")[0]] += count
+        # All that a block with a wavelet computes itself is LL, for its shortcut.
+        if {"attn", "wavelet"} & set(name.split(".")) or f"{name}.wavelet" in counts:
+            parts["attention"] += count
+    return parts
+
+
+def measure(model: nn.Module, height: int, width: int) -> dict[str, Any]:
+    """Count for one image, by part. One multiply-add is one FLOP, as in the papers.
+
+    Convolutions and matrix products are counted; norms, activations and pooling are not.
+    """
+    parameters = Counter({name: value.numel() for name, value in model.named_parameters()})
+    flops = _flops_by_module(model, height, width)
+    sizes, costs = _by_part(parameters), _by_part(flops)
+    parts = [*(part for part in sizes if part != "attention"), "attention"]
     return {
         "input": [height, width],
-        "parameters": sum(sizes[part] for part in parts),
+        "parameters": parameters.total(),
         "trainable_parameters": sum(p.numel() for p in model.parameters() if p.requires_grad),
-        "flops": sum(costs[part] for part in parts),
-        "parts": {p: {"parameters": sizes[p], "flops": costs[p]} for p in [*parts, "attention"]},
+        "flops": flops.total(),
+        "parts": {part: {"parameters": sizes[part], "flops": costs[part]} for part in parts},
     }

@@ -2,13 +2,13 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime
 import torch
 import torch.nn.functional as F
+from mmengine.model import BaseModel
 from torch import Tensor
 
 from ..errors import UserError
@@ -19,7 +19,7 @@ _SHAPES = ((2, 3, 224, 224), (1, 3, 97, 203), (3, 3, 160, 64))
 _LEAST_AGREEMENT = 0.9
 
 
-def _runner(exported: Any) -> Callable[[Tensor], list[Tensor]]:
+def _runner(exported: onnx.ModelProto) -> Callable[[Tensor], list[Tensor]]:
     session = onnxruntime.InferenceSession(
         exported.SerializeToString(), providers=["CPUExecutionProvider"]
     )
@@ -32,7 +32,7 @@ def _blotches(*shape: int) -> Tensor:
 
 
 @torch.no_grad()
-def check_tensors(exported: Any, module: Any) -> str:
+def check_tensors(exported: onnx.ModelProto, module: torch.nn.Module) -> str:
     run, errors = _runner(exported), []
     for shape in _SHAPES:
         expected = module(image := _blotches(*shape))
@@ -47,7 +47,7 @@ def check_tensors(exported: Any, module: Any) -> str:
     return f"It matches PyTorch to {max(errors):.1e} at {len(_SHAPES)} other sizes."
 
 
-def _predict(model: Any, image: Tensor) -> list[Tensor]:
+def _predict(model: BaseModel, image: Tensor) -> list[Tensor]:
     """What mmdet itself predicts with no score threshold, in the graph's outputs."""
     from mmdet.structures import DetDataSample
 
@@ -77,7 +77,7 @@ def _agreeing(ours: list[Tensor], theirs: list[Tensor]) -> int:
 
 
 @torch.no_grad()
-def check_detector(exported: Any, model: Any) -> str:
+def check_detector(exported: onnx.ModelProto, model: BaseModel) -> str:
     images = [_blotches(1, *shape[1:]) for shape in _SHAPES[:2]]
     # These images hold no objects, so lower the threshold until there is something to compare.
     expected = [_predict(model, image) for image in images]

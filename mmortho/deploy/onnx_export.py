@@ -4,7 +4,6 @@ import inspect
 import io
 import json
 import warnings
-from pathlib import Path
 from typing import Any
 
 import onnx
@@ -12,7 +11,9 @@ import torch
 from torch import nn
 
 from ..errors import UserError
-from ..files import written_aside
+from ..files import Output
+from ..settings.image_size import input_size, resize_step
+from ..settings.parts import dataset_cfg, loads_files, preprocessor_cfg
 from .detector_graph import DetectorGraph
 from .onnx_check import check_detector, check_tensors
 from .trained import Trained
@@ -20,7 +21,7 @@ from .trained import Trained
 _OPSET = 17
 
 
-def _trace(graph: nn.Module, outputs: dict[str, dict[int, str]], batched: bool) -> Any:
+def _trace(graph: nn.Module, outputs: dict[str, dict[int, str]], batched: bool) -> onnx.ModelProto:
     free = {0: "batch", 2: "height", 3: "width"} if batched else {2: "height", 3: "width"}
     # The tracing exporter takes seconds, handles NMS's output size, and exists in every torch.
     takes_dynamo = "dynamo" in inspect.signature(torch.onnx.export).parameters
@@ -44,17 +45,22 @@ def _trace(graph: nn.Module, outputs: dict[str, dict[int, str]], batched: bool) 
     return onnx.load_from_string(file.getvalue())
 
 
-def _metadata(trained: Trained) -> dict[str, Any]:
-    settings = trained.model.data_preprocessor
+def _metadata(trained: Trained) -> dict[str, object]:
+    cfg, settings = trained.cfg, trained.model.data_preprocessor
+    swaps = any(preprocessor_cfg(cfg).get(key) for key in ("to_rgb", "bgr_to_rgb", "rgb_to_bgr"))
+    short, long = input_size(cfg) or (None, None)
     return {
         "classes": trained.classes,
+        "channels": "RGB" if swaps == loads_files(dataset_cfg(cfg, "test")) else "BGR",
         "mean": settings.mean.flatten().tolist() if hasattr(settings, "mean") else [0, 0, 0],
         "std": settings.std.flatten().tolist() if hasattr(settings, "std") else [1, 1, 1],
-        "image_size": trained.cfg.get("image_size"),
+        "keep_ratio": bool((resize_step(cfg) or {}).get("keep_ratio")),
+        "scale": (resize_step(cfg) or {}).get("scale"),
+        "image_size": long if short == long else None,
     }
 
 
-def export_onnx(trained: Trained, path: Path, backbone_only: bool = False) -> str:
+def export_onnx(trained: Trained, output: Output, backbone_only: bool = False) -> str:
     """Write the model, or its backbone, with free sizes. Returns how the check went."""
     model = trained.model
     if backbone_only:
@@ -70,6 +76,5 @@ def export_onnx(trained: Trained, path: Path, backbone_only: bool = False) -> st
         exported = _trace(graph, {name: {0: "objects"} for name in graph.outputs}, batched=False)
         verdict = check_detector(exported, model)
     onnx.helper.set_model_props(exported, {k: json.dumps(v) for k, v in _metadata(trained).items()})
-    with written_aside(path) as scratch:
-        scratch.write_bytes(exported.SerializeToString())
+    output.write(exported.SerializeToString())
     return verdict

@@ -3,55 +3,30 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from mmengine.config import Config
-from mmengine.model import revert_sync_batchnorm
+from mmengine.model import BaseModel, revert_sync_batchnorm
 
-from ..engine.configuring import (
-    apply_overrides,
-    blaming_the_config,
-    build_model,
-    dataset_cfg,
-    is_classifier,
-    load_config,
-    nested_dicts,
-)
-from ..engine.data_options import raise_detection_limit, use_classes
-from ..engine.run_options import set_image_size
-from ..weights import Checkpoint, load_model, read_checkpoint
-from ..weights.writing import save_weights
-from .embedded_config import embedded_config
+from ..data.records import Id
+from ..files import Output
+from ..settings import Options, Run, build_model, configure
+from ..settings.embedded import portable_config
+from ..settings.families import class_count
+from ..settings.parts import dataset_cfg, is_classifier
+from ..weights import Checkpoint, load_model, read_checkpoint, start_model
+from ..weights.writer import save_weights
 
 _COCO_IDS = [i for i in range(1, 91) if i not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
-
-
-def trained_config(
-    checkpoint: Checkpoint,
-    config: str | Path | None = None,
-    image_size: int | None = None,
-    options: Mapping[str, Any] | None = None,
-) -> Config:
-    """The named config or the checkpoint's own, at the classes and image size it was trained on."""
-    cfg = load_config(config) if config else embedded_config(checkpoint)
-    with blaming_the_config("The options do not suit the config"):
-        if size := image_size or checkpoint.meta.get("image_size"):
-            set_image_size(cfg, size)
-        if limit := checkpoint.meta.get("detection_limit"):
-            raise_detection_limit(cfg, limit)
-        apply_overrides(cfg, options)
-        if checkpoint.classes:
-            use_classes(cfg, checkpoint.classes)
-    return cfg
 
 
 @dataclass
 class Trained:
     """A detector or classifier with its weights loaded, in eval mode on the CPU."""
 
-    model: Any
-    cfg: Config
+    model: BaseModel
+    run: Run
     checkpoint: Checkpoint
+    note: str  # How the weights were loaded
 
     @classmethod
     def load(
@@ -59,13 +34,27 @@ class Trained:
         source: str | Path,
         config: str | Path | None = None,
         image_size: int | None = None,
-        options: Mapping[str, Any] | None = None,
+        overrides: Mapping[str, object] | None = None,
+        attention: str | None = None,
+        warm_start: bool = False,
     ) -> "Trained":
+        """``warm_start`` allows a file that has none of the model's attention."""
         checkpoint = read_checkpoint(source)
-        cfg = trained_config(checkpoint, config, image_size, options)
-        model = revert_sync_batchnorm(build_model(cfg))
-        load_model(model, checkpoint)
-        return cls(model.eval(), cfg, checkpoint)
+        options = Options(
+            config,
+            checkpoint,
+            overrides=overrides or {},
+            image_size=image_size,
+            attention=attention,
+        )
+        run = configure(options)
+        model = revert_sync_batchnorm(build_model(run.cfg))
+        note = start_model(model, checkpoint, True) if warm_start else load_model(model, checkpoint)
+        return cls(model.eval(), run, checkpoint, note)
+
+    @property
+    def cfg(self) -> Config:
+        return self.run.cfg
 
     @property
     def classifies(self) -> bool:
@@ -74,7 +63,7 @@ class Trained:
     @property
     def classes(self) -> tuple[str, ...]:
         """The checkpoint's names; failing that the config's, COCO's, ImageNet's, or numbers."""
-        configured = (dataset_cfg(self.cfg, "test") or {}).get("metainfo") or {}
+        configured = dataset_cfg(self.cfg, "test").get("metainfo") or {}
         if names := self.checkpoint.classes or configured.get("classes"):
             return tuple(names)
         if self.classifies:
@@ -83,11 +72,11 @@ class Trained:
             from mmdet.evaluation import coco_classes
 
             usual = coco_classes()
-        count = max(part.get("num_classes") or 0 for part in nested_dicts(self.cfg.model))
+        count = class_count(self.cfg)
         return tuple(usual if count == len(usual) else map(str, range(count)))
 
     @property
-    def category_ids(self) -> list[Any]:
+    def category_ids(self) -> list[Id]:
         """The ids of the training file; failing that COCO's, or counted from 1."""
         classes = self.classes
         usual = (
@@ -99,10 +88,14 @@ class Trained:
         # A class that only the validation file lists has no id there.
         return [-1 if number is None else number for number in saved]
 
-    def save(self, path: Path) -> None:
-        """Write the weights under our names, with the config and classes, and nothing else."""
-        meta = {key: self.cfg.get(key) for key in ("image_size", "detection_limit")}
-        meta["cfg"] = self.cfg.pretty_text
-        if self.checkpoint.classes:
+    def save(self, output: Output) -> None:
+        """Write the weights under our names, with the model's config and classes, and no paths."""
+        meta = {
+            "cfg": portable_config(self.cfg).pretty_text,
+            "image_size": self.run.image_size,
+            "detection_limit": self.run.detection_limit,
+            "data": self.checkpoint.meta.get("data"),
+        }
+        if self.checkpoint.classes or not self.classes[0].isdecimal():
             meta["dataset_meta"] = {"classes": self.classes, "category_ids": self.category_ids}
-        save_weights(path, self.model.state_dict(), meta)
+        save_weights(output, self.model.state_dict(), meta)

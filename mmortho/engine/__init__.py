@@ -1,8 +1,9 @@
-"""Training and testing: the runner, its loops and hooks, and fitting a config to a run."""
+"""Training and testing: the runner, with its loops and hooks."""
 
 from .checkpoints import SafeCheckpointHook
 from .filter_learning import FilterLearningHook
 from .mixed_precision import BFloat16OptimWrapper
+from .pictures import PictureHook
 from .runner import SafeRunner
 from .train_loop import ResumableLoop
 from .val_loop import LossValLoop
@@ -11,6 +12,7 @@ __all__ = [
     "BFloat16OptimWrapper",
     "FilterLearningHook",
     "LossValLoop",
+    "PictureHook",
     "ResumableLoop",
     "SafeCheckpointHook",
     "SafeRunner",

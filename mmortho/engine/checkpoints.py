@@ -1,5 +1,6 @@
 """Saving checkpoints so that a stop at any moment leaves a run that resumes."""
 
+import os
 import signal
 import threading
 from collections.abc import Iterator
@@ -8,38 +9,16 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from mmengine.config import Config
 from mmengine.dist import all_reduce, is_distributed, is_main_process
 from mmengine.hooks import CheckpointHook
 from mmengine.registry import HOOKS
+from mmengine.runner import Runner
 
 from ..errors import Stopped
-from ..files import written_aside
+from ..files import adopt, claim
+from .work_folder import INTERRUPTED, POINTER
 
-_INTERRUPTED = "interrupted.pth"
-_POINTER = "last_checkpoint"
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-
-
-def latest_checkpoint(work_dir: str | Path) -> Path | None:
-    """The checkpoint to resume from, even if the folder has moved or its pointer is cut short."""
-    folder = Path(work_dir)
-    if (folder / _POINTER).is_file():
-        recorded = Path((folder / _POINTER).read_text().strip())
-        for path in (folder / recorded.name, recorded):
-            if path.is_file():
-                return path
-    names = ("epoch_*.pth", "iter_*.pth", _INTERRUPTED)
-    saved = [path for name in names for path in folder.glob(name)]
-    return max(saved, key=lambda path: path.stat().st_mtime, default=None)
-
-
-def resume_from_latest(cfg: Config) -> None:
-    """A run that was stopped before its first save starts again as it did then."""
-    latest = latest_checkpoint(cfg.work_dir)
-    cfg.resume = latest is not None
-    if latest:
-        cfg.load_from = str(latest)
 
 
 class _RemovingLater:
@@ -64,14 +43,26 @@ class SafeCheckpointHook(CheckpointHook):
     file_backend: Any
     _signal = 0
 
-    def before_train(self, runner: Any) -> None:
+    def home(self, work_dir: str) -> Path:
+        """Where this run's checkpoints go, before ``before_train`` has settled it."""
+        elsewhere = self.out_dir and self.out_dir != work_dir
+        return Path(self.out_dir, Path(work_dir).name) if elsewhere else Path(work_dir)
+
+    def before_train(self, runner: Runner) -> None:
         # A resumed best checkpoint counts as ours, to beat and remove, only if it is in our folder.
         info = runner.message_hub.runtime_info
-        for key in [key for key in info if key.startswith("best_ckpt") and self.out_dir is None]:
-            info[key] = str(Path(runner.work_dir, Path(info[key]).name))
+        for key in [key for key in info if key.startswith("best_ckpt")]:
+            if "://" in info[key]:
+                continue
+            info[key] = str(self.home(runner.work_dir) / Path(info[key]).name)
             if not Path(info[key]).is_file():
                 del info[key], info[key.replace("best_ckpt", "best_score")]
         super().before_train(runner)
+
+    def _save_checkpoint_with_step(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
+        super()._save_checkpoint_with_step(runner, *args, **kwargs)
+        if is_main_process():
+            adopt([Path(runner.work_dir, POINTER)], "run")  # mmengine has just written it.
 
     @contextmanager
     def _removing_last(self) -> Iterator[None]:
@@ -85,13 +76,13 @@ class SafeCheckpointHook(CheckpointHook):
             if path not in (self.last_ckpt, getattr(self, "best_ckpt_path", None)):
                 backend.remove(path)
 
-    def _save_checkpoint(self, runner: Any) -> None:
+    def _save_checkpoint(self, runner: Runner) -> None:
         with self._removing_last():
             super()._save_checkpoint(runner)
         if is_main_process():
-            Path(runner.work_dir, _INTERRUPTED).unlink(missing_ok=True)
+            Path(self.out_dir, INTERRUPTED).unlink(missing_ok=True)
 
-    def _save_best_checkpoint(self, runner: Any, metrics: dict) -> None:
+    def _save_best_checkpoint(self, runner: Runner, metrics: dict) -> None:
         with self._removing_last():
             super()._save_best_checkpoint(runner, metrics)
 
@@ -113,7 +104,7 @@ class SafeCheckpointHook(CheckpointHook):
             for number, handler in previous.items():
                 signal.signal(number, handler)
 
-    def _stop_if_asked(self, runner: Any) -> None:
+    def _stop_if_asked(self, runner: Runner) -> None:
         number = self._signal
         if is_distributed():
             agreed = torch.tensor(number)
@@ -122,21 +113,20 @@ class SafeCheckpointHook(CheckpointHook):
         if not number:
             return
         place = {"epoch": runner.epoch, "iter": runner.iter}
-        runner.save_checkpoint(runner.work_dir, _INTERRUPTED, meta=place)
-        path = Path(runner.work_dir, _INTERRUPTED)
+        runner.save_checkpoint(self.out_dir, INTERRUPTED, meta=place)
+        path = Path(self.out_dir, INTERRUPTED)
         if is_main_process():
-            with written_aside(path.with_name(_POINTER)) as scratch:
-                scratch.write_text(str(path))
+            claim(Path(runner.work_dir, POINTER), "run").write(os.fsencode(path))
         if is_distributed():
             torch.distributed.barrier()  # torchrun kills the others as soon as one rank ends.
         raise Stopped(f"Stopped, and saved {path}. Add --resume to the command to go on.", number)
 
-    def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+    def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: object = None) -> None:
         # Accumulated gradients are not saved, so wait for the optimiser's step.
         if runner.iter % getattr(runner.optim_wrapper, "_accumulative_counts", 1) == 0:
             self._stop_if_asked(runner)
 
-    def before_val_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+    def before_val_iter(self, runner: Runner, batch_idx: int, data_batch: object = None) -> None:
         # Under DDP ranks may have unequal numbers of batches; EMA has swapped the weights.
         if not is_distributed() and not any(hasattr(hook, "ema_model") for hook in runner.hooks):
             self._stop_if_asked(runner)

@@ -5,6 +5,7 @@ from typing import Any
 
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
+from mmengine.runner import Runner
 
 from ..errors import UserError
 from ..layers import ChannelGate
@@ -31,7 +32,7 @@ class FilterLearningHook(Hook):
             raise UserError(f"schedule must be one of {tuple(_SCHEDULES)}, got {schedule!r}.")
         self.schedule = schedule
 
-    def before_train(self, runner: Any) -> None:
+    def before_train(self, runner: Runner) -> None:
         gates = [module for module in runner.model.modules() if isinstance(module, ChannelGate)]
         filters = [gate.filters for gate in gates if gate.filters.requires_grad]
         if not filters:

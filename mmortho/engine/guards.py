@@ -1,9 +1,8 @@
 """Hooks that keep a run's checkpoints usable."""
 
-from typing import Any
-
 import torch
 from mmengine.hooks import Hook
+from mmengine.runner import Runner
 
 from ..errors import UserError
 from ..weights import FORMAT_VERSION, plain_data
@@ -12,7 +11,7 @@ from ..weights import FORMAT_VERSION, plain_data
 _SCALER_PATIENCE = 10
 
 
-def _diverged(runner: Any, what: str) -> UserError:
+def _diverged(runner: Runner, what: str) -> UserError:
     return UserError(
         f"{what} at step {runner.iter + 1}, so training has stopped; the checkpoints so far are "
         "kept. Lower the learning rate (--cfg-options optim_wrapper.optimizer.lr=...), clip the "
@@ -27,7 +26,7 @@ class DivergenceHook(Hook):
     _bad_steps = 0
 
     def after_train_iter(
-        self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
+        self, runner: Runner, batch_idx: int, data_batch: object = None, outputs: dict | None = None
     ) -> None:
         loss = torch.as_tensor((outputs or {}).get("loss", 0.0))
         self._bad_steps = 0 if loss.isfinite().all() else self._bad_steps + 1
@@ -35,7 +34,7 @@ class DivergenceHook(Hook):
         if self._bad_steps > (_SCALER_PATIENCE if scaler and scaler.is_enabled() else 0):
             raise _diverged(runner, "The loss is NaN or infinite")
 
-    def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         if not all(tensor.sum().isfinite() for tensor in checkpoint["state_dict"].values()):
             raise _diverged(runner, "The weights are NaN or infinite")
 
@@ -45,16 +44,16 @@ class PlainCheckpointHook(Hook):
 
     priority = "LOWEST"
 
-    def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         info = checkpoint["message_hub"]["runtime_info"]
         info.pop("cfg", None)  # The meta has it.
         checkpoint["message_hub"].update(log_scalars={}, resumed_keys=dict.fromkeys(info, True))
         checkpoint["state_dict"] = {k: v.contiguous() for k, v in checkpoint["state_dict"].items()}
+        checkpoint["meta"].get("dataset_meta", {}).pop("annotations", None)  # The config has it.
         checkpoint["meta"].update(
             mmortho_format=FORMAT_VERSION,
-            image_size=runner.cfg.get("image_size"),
-            detection_limit=runner.cfg.get("detection_limit"),
             epoch_length=len(runner.train_dataloader),
             max_iters=runner.max_iters,
+            **runner.facts,
         )
         checkpoint.update(plain_data(checkpoint))

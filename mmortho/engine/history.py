@@ -1,19 +1,17 @@
 """Recording how a run went, and drawing it."""
 
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
 
-from mmengine.dist import master_only
 from mmengine.hooks import Hook
+from mmengine.runner import Runner
 
-from ..files import written_aside
+from ..files import Output
 
 _MOST_POINTS = 400
 _DRAWN_SCORES = ("mAP", "mAP_50", "top1", "top5", "mIoU")
 
 
-def draw_curves(history: Mapping[str, list], path: Path) -> None:
+def draw_curves(history: Mapping[str, list], output: Output) -> None:
     """Plot series of (epoch, value) in three panels: loss, learning rate and scores."""
     from matplotlib.figure import Figure
 
@@ -33,25 +31,27 @@ def draw_curves(history: Mapping[str, list], path: Path) -> None:
         axes.grid(alpha=0.3)
         if axes.lines and names != ["lr"]:
             axes.legend()
-    with written_aside(path) as scratch:
+    with output.scratch() as scratch:
         figure.savefig(scratch, format="png", dpi=100)
 
 
 class HistoryHook(Hook):
     """Keeps the curves in the message hub, so that they are saved and resumed with the weights."""
 
-    def before_train(self, runner: Any) -> None:
+    curves: Output | None = None
+
+    def before_train(self, runner: Runner) -> None:
         self.history: dict[str, list] = runner.message_hub.get_info("history") or {}
         runner.message_hub.update_info("history", self.history)
         self._losses: list[float] = []
 
-    def _add(self, name: str, runner: Any, steps: int, value: float) -> None:
+    def _add(self, name: str, runner: Runner, steps: int, value: float) -> None:
         self.history.setdefault(name, []).append(
             (steps / len(runner.train_dataloader), float(value))
         )
 
     def after_train_iter(
-        self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
+        self, runner: Runner, batch_idx: int, data_batch: object = None, outputs: dict | None = None
     ) -> None:
         if not outputs or "loss" not in outputs:
             return
@@ -62,16 +62,15 @@ class HistoryHook(Hook):
             self._add("lr", runner, done, next(iter(runner.optim_wrapper.get_lr().values()))[0])
             self._losses.clear()
 
-    def after_val_epoch(self, runner: Any, metrics: Any = None) -> None:
+    def after_val_epoch(self, runner: Runner, metrics: dict | None = None) -> None:
         if not hasattr(self, "history"):  # Validation on its own
             return
         runner.message_hub.update_info("scored_at", runner.iter)
         for name, value in (metrics or {}).items():
             if name == "val_loss" or name.endswith(_DRAWN_SCORES):
                 self._add(name, runner, runner.iter, value)
-        self.draw(runner)
+        self.draw()
 
-    @master_only
-    def draw(self, runner: Any) -> None:
-        if getattr(self, "history", None):
-            draw_curves(self.history, Path(runner.work_dir, "curves.png"))
+    def draw(self) -> None:
+        if self.curves and getattr(self, "history", None):
+            draw_curves(self.history, self.curves)

@@ -1,60 +1,49 @@
-"""Keeping a learning-rate schedule in proportion to a run of another length."""
+"""Turning a schedule into steps, once the length of an epoch is known."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from ..errors import UserError
-from .configuring import type_name
+from mmengine.config import ConfigDict
 
-_STRETCHABLE = ("Constant", "Cosine", "Linear", "MultiStep", "Poly", "Step")
-_LONGEST_WARM_UP = 0.2
+from ..settings.epochs import LISTS_OF_MOMENTS, MOMENTS, is_warm_up
 
 
-def _in_steps(scheduler: Mapping[str, Any], steps_per_epoch: float) -> dict[str, Any]:
-    if not type_name(scheduler).startswith(_STRETCHABLE):
-        raise UserError(f"--epochs cannot stretch {type_name(scheduler)}; edit param_scheduler.")
+def _has_fractions(scheduler: ConfigDict) -> bool:
+    moments = [scheduler.get(key) for key in MOMENTS]
+    moments += [moment for key in LISTS_OF_MOMENTS for moment in scheduler.get(key, ())]
+    return scheduler.get("by_epoch", True) and any(isinstance(m, float) for m in moments)
 
+
+def _in_steps(scheduler: ConfigDict, epoch_length: int) -> ConfigDict:
     def steps(epochs: float) -> int:
-        return max(round(epochs * steps_per_epoch), 1) if epochs else 0
+        return max(round(epochs * epoch_length), 1) if epochs else 0
 
-    stretched = {**scheduler, "by_epoch": False}
-    stretched.pop("convert_to_iter_based", None)
-    for key, value in scheduler.items():
-        if key in ("begin", "end", "T_max", "step_size"):
-            stretched[key] = steps(value)
-        elif key in ("milestones", "periods"):
-            stretched[key] = [steps(epochs) for epochs in value]
-    return stretched
-
-
-def _is_warm_up(scheduler: Mapping[str, Any]) -> bool:
-    counts_steps = not scheduler.get("by_epoch", True) and "end" in scheduler
-    return counts_steps and type_name(scheduler) == "LinearLR" and not scheduler.get("begin")
+    stepped = ConfigDict(scheduler, by_epoch=False)
+    stepped.pop("convert_to_iter_based", None)
+    for key in scheduler.keys() & MOMENTS:
+        stepped[key] = steps(scheduler[key])
+    for key in scheduler.keys() & LISTS_OF_MOMENTS:
+        stepped[key] = [steps(epochs) for epochs in scheduler[key]]
+    return stepped
 
 
-def cuts_warm_up(schedulers: Sequence[Mapping[str, Any]], steps: int) -> bool:
-    """Whether :func:`fit_schedule` shortens the warm-up in a run of this many steps."""
-    return any(_is_warm_up(s) and s["end"] > steps * _LONGEST_WARM_UP for s in schedulers)
+def cuts_warm_up(scheduler: ConfigDict, longest: float | None, steps: int) -> bool:
+    return longest is not None and is_warm_up(scheduler) and scheduler["end"] > steps * longest
 
 
-def fit_schedule(
-    schedulers: Sequence[Mapping[str, Any]], written_for: int, epochs: int, epoch_length: int
-) -> list[dict[str, Any]]:
-    """Stretch what counts epochs from ``written_for`` to ``epochs``, to the nearest step.
-
-    A warm-up that counts steps keeps its length, up to a fifth of the run.
-    """
+def schedule_in_steps(
+    schedulers: Sequence[ConfigDict], epoch_length: int, steps: int, longest_warm_up: float | None
+) -> list[ConfigDict]:
+    """Round fractions of an epoch to the nearest step, and cut a warm-up to the longest share."""
     fitted = []
-    for scheduler in map(dict, schedulers):
-        if scheduler.get("by_epoch", True):
-            if epochs == written_for:
-                fitted.append(scheduler)
-                continue
-            scheduler = _in_steps(scheduler, epoch_length * epochs / written_for)
-        elif _is_warm_up(scheduler):
-            scheduler["end"] = min(scheduler["end"], int(epochs * epoch_length * _LONGEST_WARM_UP))
+    for given in schedulers:
+        if _has_fractions(given):
+            scheduler = _in_steps(given, epoch_length)
+        elif longest_warm_up and cuts_warm_up(given, longest_warm_up, steps):
+            scheduler = ConfigDict(given, end=int(steps * longest_warm_up))
+        else:
+            fitted.append(given)
+            continue
         # mmengine's ramp never leaves its first value if it has fewer than two steps.
-        begin = scheduler.get("begin", 0)
-        scheduler["end"] = max(scheduler.get("end", epochs * epoch_length), begin + 2)
+        scheduler["end"] = max(scheduler.get("end", steps), scheduler.get("begin", 0) + 2)
         fitted.append(scheduler)
     return fitted

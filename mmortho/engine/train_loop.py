@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import torch
 from mmengine.registry import LOOPS
-from mmengine.runner import EpochBasedTrainLoop
+from mmengine.runner import EpochBasedTrainLoop, Runner
 from torch.utils.data import BatchSampler, DataLoader, Dataset
 
 
@@ -71,7 +71,7 @@ class ResumableLoop(EpochBasedTrainLoop):
 
     _epoch: int
 
-    def __init__(self, runner: Any, dataloader: Any, max_epochs: int, **options: Any) -> None:
+    def __init__(self, runner: Runner, dataloader: Any, max_epochs: int, **options: Any) -> None:
         if isinstance(dataloader, dict):
             by_rank = runner._randomness_cfg.get("diff_rank_seed", False)
             dataloader = runner.build_dataloader(dataloader, runner.seed, by_rank)

@@ -2,16 +2,17 @@
 
 import copy
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
 from mmengine.dist import all_gather_object
+from mmengine.model import BaseModel
 from mmengine.registry import LOOPS
 from mmengine.runner import ValLoop, autocast
+from mmengine.structures import BaseDataElement
 
 
-def _at_input_scale(sample: Any) -> Any:
+def _at_input_scale(sample: BaseDataElement) -> BaseDataElement:
     """A test pipeline leaves the objects at the original size; the loss needs them resized."""
     if "gt_instances" not in sample:
         return sample
@@ -27,7 +28,7 @@ def _at_input_scale(sample: Any) -> Any:
 class LossValLoop(ValLoop):
     """Adds ``val_loss`` to the scores. The model stays in eval mode and its trunk runs once."""
 
-    def run(self) -> dict[str, Any]:
+    def run(self) -> dict[str, float]:
         runner = self.runner
         runner.call_hook("before_val")
         runner.call_hook("before_val_epoch")
@@ -36,8 +37,9 @@ class LossValLoop(ValLoop):
         for index, batch in enumerate(self.dataloader):
             self.run_iter(index, batch)
         metrics = self.evaluator.evaluate(len(self.dataloader.dataset))
-        losses, counts = np.concatenate(all_gather_object(self._losses)).T
-        metrics["val_loss"] = float(np.average(losses, weights=counts))
+        if gathered := [pair for own in all_gather_object(self._losses) for pair in own]:
+            losses, counts = zip(*gathered, strict=True)
+            metrics["val_loss"] = float(np.average(losses, weights=counts))
         runner.call_hook("after_val_epoch", metrics=metrics)
         runner.call_hook("after_val")
         return metrics
@@ -52,7 +54,9 @@ class LossValLoop(ValLoop):
             features = model.extract_feat(inputs)
             model.extract_feat = lambda _: features
             try:
-                self._losses.append((self._loss(model, inputs, samples, idx), len(samples)))
+                # A pipeline without LoadAnnotations brings no objects to take a loss against.
+                if all("bboxes" in sample.get("gt_instances", ["bboxes"]) for sample in samples):
+                    self._losses.append((self._loss(model, inputs, samples, idx), len(samples)))
                 outputs = model(inputs, samples, mode="predict")
             finally:
                 del model.extract_feat
@@ -62,7 +66,9 @@ class LossValLoop(ValLoop):
         )
 
     @staticmethod
-    def _loss(model: Any, inputs: torch.Tensor, samples: Sequence[Any], seed: int) -> float:
+    def _loss(
+        model: BaseModel, inputs: torch.Tensor, samples: Sequence[BaseDataElement], seed: int
+    ) -> float:
         # A detector samples boxes at random: draw the same each epoch, and leave training's state.
         with torch.random.fork_rng([inputs.device] if inputs.is_cuda else []):
             torch.default_generator.manual_seed(seed)

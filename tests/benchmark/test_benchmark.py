@@ -4,7 +4,7 @@ import pytest
 import torch
 from helpers import assert_all_close, mmortho, randomise_norms
 
-from mmortho.benchmark import baseline, models, parts, scoring
+from mmortho.benchmark import baseline, evaluation, models, parts
 from mmortho.benchmark.plan import CASES, MODELS, Contender, Job
 from mmortho.catalog import HEADLINE_CONFIG
 
@@ -30,7 +30,7 @@ def test_the_baseline_computes_the_same_network(model):
 
 
 def test_both_sides_do_the_same_work():
-    stock, ours = (scoring.evaluation(job(code))(0) for code in ("stock", "ours"))
+    stock, ours = (evaluation.evaluation(job(code))(0) for code in ("stock", "ours"))
     assert stock == ours and stock[0] > 0.05
     losses = [models.detector_step(job(code, "waresnet50"))(0) for code in ("stock", "ours")]
     assert losses[0] == pytest.approx(losses[1], rel=1e-3)
@@ -39,7 +39,7 @@ def test_both_sides_do_the_same_work():
 
 
 def test_every_case_names_its_work():
-    modules = {"models": models, "parts": parts, "scoring": scoring}
+    modules = {"models": models, "parts": parts, "evaluation": evaluation}
     for case in CASES.values():
         module, function = case.work.split(".")
         assert callable(getattr(modules[module], function))

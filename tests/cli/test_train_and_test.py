@@ -7,6 +7,7 @@ from helpers import (
     ROOT,
     SHARED,
     coco,
+    configured,
     fresh_process,
     mmortho,
     needs_shared,
@@ -23,7 +24,6 @@ from pycocotools.cocoeval import COCOeval
 
 from mmortho import config_path
 from mmortho.catalog import HEADLINE_CONFIG
-from mmortho.deploy.trained import trained_config
 from mmortho.weights import read_checkpoint
 
 BRIEF = ["--epochs", 1, "--image-size", 64]
@@ -62,11 +62,11 @@ def test_the_other_test_options(detector, classifier, shapes, colours, tmp_path)
     mmortho("test", detector[1], "--data", shapes, "--out", "r.pkl", "--show-dir", "seen", "--amp")
     assert (
         len(pickle.loads((tmp_path / "r.pkl").read_bytes()))
-        == len(list(tmp_path.glob("seen/*")))
+        == len(list(tmp_path.glob("seen/*.jpg")))
         == 5
     )
     mmortho("test", classifier[1], "--data", colours, "--show-dir", "cls")
-    assert len(list(tmp_path.glob("cls/*"))) >= 2
+    assert len(list(tmp_path.glob("cls/*/*.jpg"))) == 6
     mmortho("test", classifier[1], "--data", colours, "--work-dir", "c", "--tta")
     assert scores_of("c")["accuracy/top1"] == 100 and "accuracy/top5" not in scores_of("c")
 
@@ -147,7 +147,7 @@ def test_dense_scenes_raise_the_detection_limits(tmp_path):
     mmortho("train", small_config(tmp_path, "faster"), "--data", data, "--work-dir", "w", *BRIEF)
     cfg = Config.fromfile("w/small_faster.py")
     assert cfg.model.test_cfg.rcnn.max_per_img == cfg.val_evaluator.max_dets == 300
-    named = trained_config(read_checkpoint("w/epoch_1.pth"), "small_faster.py")
+    named = configured("small_faster.py", checkpoint=read_checkpoint("w/epoch_1.pth"))
     assert named.model.test_cfg.rcnn.max_per_img == 300
 
 
@@ -169,7 +169,7 @@ def test_a_stock_config_gets_our_data_and_runner(tmp_path, shapes):
 
 def test_compile_covers_only_the_backbone_and_neck(tmp_path, shapes, monkeypatch):
     compiled = []
-    monkeypatch.setattr("mmortho.speed.compiling.missing_compiler", lambda _: None)
+    monkeypatch.setattr("mmortho.speed.compilation.missing_compiler", lambda _: None)
     monkeypatch.setattr(torch, "compile", lambda f: compiled.append(type(f.__self__).__name__) or f)
     mmortho("train", small_config(tmp_path, "faster"), "--data", shapes, *BRIEF, "--compile")
     assert compiled == ["OrthoNet", "FPN"]

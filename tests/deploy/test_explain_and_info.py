@@ -3,16 +3,16 @@ import json
 import pytest
 import torch
 import torch.nn.functional as F
-from helpers import mmortho, relative_error
+from helpers import configured, mmortho, relative_error
 from PIL import Image
 from torch.utils.flop_counter import FlopCounterMode
 
 from mmortho.data.images import read_image
 from mmortho.deploy.complexity import measure
 from mmortho.deploy.inputs import Preparer
-from mmortho.deploy.observing import observe
+from mmortho.deploy.observation import observe
 from mmortho.deploy.trained import Trained
-from mmortho.engine.configuring import build_model, load_config
+from mmortho.settings import build_model
 
 
 def test_explain_draws_what_applies(detector, classifier, shapes, tmp_path):
@@ -20,8 +20,8 @@ def test_explain_draws_what_applies(detector, classifier, shapes, tmp_path):
     for (_, checkpoint), expected in (detector, usual), (classifier, usual | {"wavelet"}):
         out = tmp_path / checkpoint.stem
         mmortho("explain", checkpoint, shapes / "val2017/0001.png", "--out", out)
-        assert {path.stem for path in out.iterdir()} == expected
-        assert all(Image.open(path).width > 700 for path in out.iterdir())
+        assert {path.stem for path in out.glob("[!.]*")} == expected
+        assert all(Image.open(path).width > 700 for path in out.glob("*.png"))
 
 
 def test_a_classifiers_map_is_the_classic_cam(classifier, shapes):
@@ -40,13 +40,13 @@ def test_a_classifiers_map_is_the_classic_cam(classifier, shapes):
 
 def test_flops_equal_torchs_counter_plus_the_gates():
     plain, gated = (
-        build_model(load_config(f"{name}34_in1k")).eval() for name in ("resnet", "fcanet")
+        build_model(configured(f"{name}34_in1k")).eval() for name in ("resnet", "fcanet")
     )
     with FlopCounterMode(display=False) as counter:
         plain(torch.zeros(1, 3, 224, 224))
     assert measure(plain, 224, 224)["flops"] == counter.get_total_flops() // 2
-    stages = zip((3, 4, 6, 3), (64, 128, 256, 512), (56, 28, 14, 7), strict=True)
-    gates = sum(blocks * (2 * c * k * k + 2 * c * c // 16) for blocks, c, k in stages)
+    stages = zip((3, 4, 6, 3), (64, 128, 256, 512), strict=True)
+    gates = sum(blocks * 2 * c * c // 16 for blocks, c in stages)
     counts = measure(gated, 224, 224)
     assert counts["parts"]["attention"]["flops"] == gates
     assert counts["flops"] == counter.get_total_flops() // 2 + gates
@@ -64,8 +64,8 @@ def test_info_agrees_with_the_papers_table(capsys):
 def test_info_on_a_checkpoint_counts_wavelets(classifier, capsys):
     mmortho("info", classifier[1], "--image-size", 64, 96)
     assert "input 64x96" in capsys.readouterr().out
-    model = build_model(load_config("wa_resnet20_cifar10"))
+    model = build_model(configured("wa_resnet20_cifar10"))
     assert measure(model, 32, 32)["parts"]["attention"] == {
         "parameters": 0,
-        "flops": 32 * 8 * 8 * 9,
+        "flops": 3 * 32 * 8 * 8 * 4,  # LH + HL, and LL for each of the two paths
     }

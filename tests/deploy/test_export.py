@@ -91,7 +91,7 @@ def test_a_detector_that_finds_nothing(detector, tmp_path):
 
 
 def test_a_wrong_graph_is_not_written(detector, classifier, tmp_path, monkeypatch):
-    monkeypatch.setattr("mmortho.layers.gate.plain_gate", lambda x, *_: x * 1)
+    monkeypatch.setattr("mmortho.layers.ChannelGate.gates", lambda _, x: x.mean((2, 3)) * 0 + 1)
     assert "differs from PyTorch" in refusal("export", classifier[1], tmp_path / "a.onnx")
     assert "detections match" in refusal("export", detector[1], tmp_path / "a.onnx")
     assert not list(tmp_path.iterdir())

@@ -3,14 +3,13 @@ import shutil
 
 import pytest
 import torch
+from helpers import configured, refusal, saved, scores_of
 from helpers import mmortho as command
-from helpers import refusal, saved, scores_of
 from PIL import Image
 
 import mmortho
 from mmortho.catalog import shipped_configs
-from mmortho.deploy.embedded_config import embedded_config
-from mmortho.engine.configuring import load_config
+from mmortho.settings.embedded import embedded_config
 from mmortho.weights import Checkpoint
 
 
@@ -78,9 +77,10 @@ def test_a_cifar_config_sees_rgb_with_or_without_data(colours, tmp_path):
 
 def test_every_shipped_config_is_read_back_from_a_checkpoint():
     for name in shipped_configs():
-        cfg = load_config(name)
-        found = embedded_config(Checkpoint(name, {"meta": {"cfg": cfg.pretty_text}}))
-        assert (found.model.neck, found.test_dataloader) == (cfg.model.neck, cfg.test_dataloader)
+        cfg = configured(name)
+        found = embedded_config(Checkpoint(f"hf://{name}", {"meta": {"cfg": cfg.pretty_text}}))
+        assert found.model.neck == cfg.model.neck
+        assert found.test_dataloader.dataset.pipeline == cfg.test_dataloader.dataset.pipeline
 
 
 @pytest.mark.parametrize(

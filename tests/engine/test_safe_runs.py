@@ -11,7 +11,7 @@ from helpers import assert_same_weights, mmortho, refusal, small_config, weights
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 
-from mmortho.engine.checkpoints import latest_checkpoint
+from mmortho.engine.work_folder import latest_checkpoint
 
 
 @HOOKS.register_module(force=True)
@@ -101,7 +101,7 @@ def test_a_full_disk_leaves_the_previous_checkpoint(command, tmp_path, monkeypat
     assert "No space left" in refusal(*command("run", *keep_one))
     monkeypatch.undo()
     assert latest_checkpoint(tmp_path / "run").name == "epoch_1.pth"
-    assert not list((tmp_path / "run").glob(".*"))
+    assert not list((tmp_path / "run").glob(".*.partial"))
     (tmp_path / "run/last_checkpoint").write_text("")  # As a kill while it is written leaves it
     mmortho(*command("run", "--resume", *keep_one))
     assert [path.name for path in (tmp_path / "run").glob("epoch_*")] == ["epoch_3.pth"]

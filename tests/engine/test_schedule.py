@@ -2,14 +2,14 @@ import math
 
 import pytest
 import torch
+from helpers import configured
 from mmengine.model import BaseModel
 from mmengine.runner import Runner
 from torch.utils.data import DataLoader
 
 from mmortho.catalog import HEADLINE_CONFIG
 from mmortho.engine import SafeRunner
-from mmortho.engine.configuring import load_config
-from mmortho.engine.run_options import set_batch_size, set_epochs
+from mmortho.settings.config_files import read_config
 
 
 class RateRecorder(BaseModel):
@@ -26,17 +26,20 @@ class RateRecorder(BaseModel):
         return {}
 
 
+@pytest.fixture(autouse=True)
+def without_data(monkeypatch):
+    monkeypatch.setattr("mmortho.settings.data._require_data", lambda *_: None)
+
+
 def runner_of(name, epoch_length, tmp_path, epochs=None):
-    cfg = load_config(name)
-    if epochs:
-        set_epochs(cfg, epochs)
+    cfg = configured(name, job="train", epochs=epochs) if epochs else read_config(name)
     return (SafeRunner if epochs else Runner)(
         RateRecorder(),
         str(tmp_path),
         DataLoader(range(epoch_length)),
         default_hooks=dict(checkpoint=None, logger=None),
         log_level="ERROR",
-        cfg={"schedule_epochs": cfg.schedule_epochs} if epochs else None,
+        cfg={"longest_warm_up": cfg.longest_warm_up} if epochs else None,
         **{key: cfg[key] for key in ("train_cfg", "optim_wrapper", "param_scheduler")},
     )
 
@@ -88,7 +91,7 @@ def test_cifar(tmp_path):
 )
 def test_the_rate_follows_batches_outside_the_recipes_range(size, ranks, rate, monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", str(ranks))
-    set_batch_size(cfg := load_config(HEADLINE_CONFIG), size)
+    cfg = configured(HEADLINE_CONFIG, job="train", batch_size=size, launcher="pytorch")
     assert (cfg.train_dataloader.batch_size, cfg.optim_wrapper.optimizer.lr) == (size, rate)
 
 

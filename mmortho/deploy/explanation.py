@@ -4,19 +4,24 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from torch import Tensor
 
-from .observing import Observation
+from ..files import claim_all
+from .observation import Observation
 
 _FILTERS_SHOWN = 6
 
 
-def _grid(rows: int, columns: int, width: float, height: float) -> tuple[Figure, Any]:
+def _grid(rows: int, columns: int, width: float, height: float) -> tuple[Figure, np.ndarray]:
     figure = Figure(figsize=(columns * width, rows * height), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False)
 
 
-def _show(axes: Any, values: Any, title: str, **style: Any) -> Any:
+def _show(axes: Axes, values: np.ndarray | Tensor, title: str, **style: Any) -> AxesImage:
     axes.set(xticks=[], yticks=[])
     axes.set_title(title, fontsize=9, parse_math=False)
     return axes.imshow(values, **style)
@@ -80,7 +85,7 @@ def _activation(seen: Observation) -> Figure:
     return figure
 
 
-def draw_explanation(seen: Observation, folder: Path) -> list[Path]:
+def draw_explanation(seen: Observation, folder: Path, image: str) -> list[Path]:
     """Write the pictures that apply to this model, and return their paths."""
     pictures: dict[str, tuple[dict, Callable[[Observation], Figure]]] = {
         "filters": (seen.filters, _filters),
@@ -88,10 +93,8 @@ def draw_explanation(seen: Observation, folder: Path) -> list[Path]:
         "wavelet": (seen.bands, _wavelet),
         "activation": (seen.activations, _activation),
     }
-    folder.mkdir(parents=True, exist_ok=True)
-    paths = []
-    for name, (subject, plot) in pictures.items():
-        if subject:
-            paths.append(folder / f"{name}.png")
-            plot(seen).savefig(paths[-1], dpi=100)
-    return paths
+    plots = {folder / f"{name}.png": plot for name, (subject, plot) in pictures.items() if subject}
+    for output, plot in zip(claim_all(plots, "explanation", [image]), plots.values(), strict=True):
+        with output.scratch() as scratch:
+            plot(seen).savefig(scratch, format="png", dpi=100)
+    return list(plots)

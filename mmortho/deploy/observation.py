@@ -9,11 +9,15 @@ import torch
 import torch.nn.functional as F
 from mmengine.dataset import pseudo_collate
 from torch import Tensor, nn
+from torch.utils.hooks import RemovableHandle
 
+from ..backbones import StagedBackbone
 from ..errors import UserError
 from ..layers import ChannelGate, WaveletAttention
 from .inputs import Preparer
 from .trained import Trained
+
+_ROI_HEADS = ("StandardRoIHead", "CascadeRoIHead")  # Those whose logits for a box we can ask
 
 
 @dataclass
@@ -28,26 +32,21 @@ class Observation:
     activations: dict[str, Tensor] = field(default_factory=dict)
 
 
-def _watch_attention(stage: nn.Module, name: str, seen: Observation) -> list[Any]:
-    def gate(layer: Any, inputs: tuple[Tensor]) -> None:
+def _watch_attention(stage: nn.Module, name: str, seen: Observation) -> list[RemovableHandle]:
+    def gate(layer: ChannelGate, inputs: tuple[Tensor]) -> None:
         seen.filters.setdefault(name, layer.filters.detach())
         factors = layer.gates(inputs[0])
         seen.gates[name] = torch.cat([seen.gates[name], factors]) if name in seen.gates else factors
 
-    def wavelet(layer: Any, inputs: tuple[Tensor]) -> None:
-        low, detail = (layer if isinstance(layer, WaveletAttention) else layer.wavelet).bands(
-            inputs[0]
-        )
+    def wavelet(layer: WaveletAttention, inputs: tuple[Tensor]) -> None:
+        low, detail = layer.bands(inputs[0])
         seen.bands[name] = low[0], detail[0]
 
     handles = []
     for module in stage.modules():
         if isinstance(module, ChannelGate):
             handles.append(module.register_forward_pre_hook(gate))
-        # A residual block takes the bands itself, and never calls its WA block.
-        elif isinstance(module, WaveletAttention) or (
-            hasattr(module, "attended_step") and module.wavelet is not None
-        ):
+        elif isinstance(module, WaveletAttention):
             handles.append(module.register_forward_pre_hook(wavelet))
     return handles
 
@@ -60,7 +59,7 @@ def _evidence(trained: Trained, features: Any, sample: Any) -> dict[str, Tensor]
         best = sample.pred_score.topk(min(3, len(names) - 1)).indices.tolist()
         return {f"{names[i]} {sample.pred_score[i]:.2f}": logits[i] - logits.mean() for i in best}
     found = sample.pred_instances
-    if not hasattr(getattr(model, "roi_head", None), "bbox_roi_extractor") or not len(found):
+    if type(getattr(model, "roi_head", None)).__name__ not in _ROI_HEADS or not len(found):
         return {}
     found = found[found.scores >= (least := min(0.5, float(found.scores.max())))]
     boxes = found.bboxes * found.bboxes.new_tensor(sample.scale_factor).repeat(2)
@@ -105,7 +104,7 @@ def _activation_map(logit: Tensor, sources: Sequence[Tensor], size: Sequence[int
 
 def observe(trained: Trained, bgr: np.ndarray) -> Observation:
     model = trained.model
-    if not hasattr(model.backbone, "stages"):
+    if not isinstance(model.backbone, StagedBackbone):
         raise UserError(f"explain needs one of our backbones, not {type(model.backbone).__name__}.")
     prepare = Preparer(trained.cfg)
     item = prepare(bgr)
