@@ -18,6 +18,7 @@ from mmortho.settings import Options, configure
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
+BRIEF = ["--epochs", 1, "--image-size", 64]
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the real data in ../shared")
 
 _SMALL_RUN = """
@@ -193,3 +194,23 @@ def perfect_results(document):
     return [
         {"score": 0.9, **{key: entry[key] for key in keys}} for entry in document["annotations"]
     ]
+
+
+def edited(checkpoint, path, change):
+    """A copy of a checkpoint, after ``change`` has had its contents."""
+    change(contents := torch.load(checkpoint, weights_only=True))
+    return saved(path, contents)
+
+
+def contents_of(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def results_in(folder):
+    return json.loads(Path(folder, "results.json").read_text())
+
+
+def printed_json(capsys, *arguments):
+    capsys.readouterr()
+    mmortho(*arguments, "--json")
+    return json.loads(capsys.readouterr().out.splitlines()[-1])

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from ..kernels.conv import finish, fused_conv, is_frozen_norm, is_ordinary_conv, takes_any_layout
 from ..kernels.gate import lean_gate
 from ..layers import ChannelGate, WaveletAttention
-from ..layers.wavelet import band
 
 
 class PlainSteps:
@@ -42,7 +41,7 @@ class PlainSteps:
 
     def split(self, wavelet: WaveletAttention, x: Tensor) -> tuple[Tensor, Tensor]:
         """Z and LL."""
-        return wavelet(x), band(x, wavelet.filters[0])
+        return wavelet(x), wavelet.low_band(x)
 
 
 class FusedSteps(PlainSteps):

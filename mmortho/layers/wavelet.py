@@ -56,11 +56,14 @@ class WaveletAttention(nn.Module):
         pair = torch.stack([low.outer(low), high.outer(low) + low.outer(high)])
         self.register_buffer("filters", pair.float())
 
+    def low_band(self, x: Tensor) -> Tensor:
+        return band(x, self.filters[0])
+
     def bands(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Return LL and LH + HL."""
         if self.wavelet == "haar" and self.fused and is_unobserved(x):
             return HaarBands.apply(_with_even_sides(x))
-        return band(x, self.filters[0]), band(x, self.filters[1])
+        return self.low_band(x), band(x, self.filters[1])
 
     def attend(self, low: Tensor, detail: Tensor) -> Tensor:
         """Combine the two bands into Z."""

@@ -4,6 +4,7 @@ import pickle
 import pytest
 import torch
 from helpers import (
+    BRIEF,
     ROOT,
     SHARED,
     coco,
@@ -25,8 +26,6 @@ from pycocotools.cocoeval import COCOeval
 from mmortho import config_path
 from mmortho.catalog import HEADLINE_CONFIG
 from mmortho.weights import read_checkpoint
-
-BRIEF = ["--epochs", 1, "--image-size", 64]
 
 
 @pytest.fixture(autouse=True)
