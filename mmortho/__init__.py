@@ -11,7 +11,7 @@ from . import hosts
 from .catalog import config_path
 from .errors import UserError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Predictor", "UserError", "__version__", "config_path", "optimize", "predict"]
 
 _LAZY = {"optimize": ".speed", "predict": ".deploy.predictor", "Predictor": ".deploy.predictor"}

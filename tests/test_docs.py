@@ -3,14 +3,28 @@
 import re
 import shlex
 import shutil
+import sys
 from importlib.util import find_spec
+from pathlib import Path
 
+import numpy as np
 import pytest
-from helpers import ROOT, configured, fresh_process, mmortho, small_config
+from helpers import (
+    ROOT,
+    configured,
+    fresh_process,
+    mmortho,
+    results_in,
+    saved,
+    small_config,
+    weights_of,
+)
 from mmengine.registry import MODELS
+from PIL import Image
 
 from mmortho.catalog import HEADLINE_CONFIG
 from mmortho.cli import COMMANDS, arguments, build_parser
+from mmortho.weights import read_checkpoint
 
 METHODS = sorted(ROOT.glob("configs/methods/*/README.md"))
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *METHODS]
@@ -30,24 +44,58 @@ def commands(page):
     return [shlex.split(re.sub(r"^(\w+)\.py", r"\1", m[1]), comments=True) for m in found if m]
 
 
-def test_the_walk_through_and_the_api(shapes, colours, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "my_data").symlink_to(shapes)
-    (tmp_path / "my_classes").symlink_to(colours)
+def test_the_walk_through_the_api_and_the_hand_offs(shapes, colours, here, monkeypatch):
+    monkeypatch.setattr("sys.argv", [])
+    monkeypatch.setattr("sys.path", list(sys.path))
+    Path("my_data").symlink_to(shapes)
+    Path("my_classes").symlink_to(colours)
     shutil.copy(shapes / "val2017/0001.png", "photo.jpg")
-    # Narrow models stand in for the shipped ones, so they start from no download.
+    # Narrow models take the shipped ones' names, so they start from no download.
     narrowed = {
-        HEADLINE_CONFIG: small_config(tmp_path, "faster"),
-        "orthonet_mod50_in1k": small_config(tmp_path, "classifier"),
+        name: small_config(here, kind).rename(f"{name}.py")
+        for name, kind in ((HEADLINE_CONFIG, "faster"), ("orthonet_mod50_in1k", "classifier"))
     }
-    for words in commands("docs/your-data.md") + commands("docs/commands.md"):
-        mmortho(*(narrowed.get(word, word) for word in words if word != "--pretrained"))
+    *hand_offs, config = blocks("docs/hand-offs.md", "python")
+    Path("longer.py").write_text(re.sub("_base_ = .*", f"_base_ = '{HEADLINE_CONFIG}.py'", config))
+    for page in "your-data", "commands", "hand-offs":
+        for words in commands(f"docs/{page}.md"):
+            mmortho(*(narrowed.get(word, word) for word in words if word != "--pretrained"))
     for name in ("sheet.jpg", "found/results.json", "why/gates.png", "classifier/curves.png"):
-        assert (tmp_path / name).stat().st_size
-    programs = blocks("docs/commands.md", "python")
-    assert len(programs) == 4
+        assert Path(name).stat().st_size
+    assert Path("confusion_matrix.png").stat().st_size
+    assert list(Path("longer").rglob("events.out.tfevents.*"))
+    last = read_checkpoint(Path("longer/last_checkpoint").read_text()).meta
+    assert last["epoch"] < 50 and last["epoch_length"] > 4
+
+    programs = blocks("docs/commands.md", "python") + hand_offs
+    assert len(programs) == 6
     for program in programs:
         exec(program, {})
+
+
+@pytest.mark.parametrize("size", [(640, 427), (211, 333)])
+def test_the_onnx_snippet_gives_the_boxes_of_predict(size, detector, shapes, here):
+    Image.open(shapes / "val2017/0001.png").resize(size).save("photo.jpg", "PNG")
+    weights = saved("bare.pth", weights_of(detector[1]))  # So only the config knows the size.
+    options = ["--cfg-options", "test_dataloader.dataset.pipeline.1.scale=(131,99)"]
+    options += [f"model.roi_head.{head}_head.num_classes=3" for head in ("bbox", "mask")]
+    mmortho("export", detector[0], weights, "model.onnx", *options)
+    mmortho("predict", detector[0], weights, "photo.jpg", "--out", "found", *options)
+    exec(blocks("docs/commands.md", "python")[0], names := {})
+    expected = np.array([entry["bbox"] for entry in results_in("found")])
+    expected[:, 2:] += expected[:, :2]
+    assert len(expected) > 3 and names["boxes"] == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.skipif(not shutil.which("mim"), reason="needs openmim")
+def test_mim(shapes, here):
+    Path("my_data").symlink_to(shapes)
+    small_config(here, "faster").rename(f"{HEADLINE_CONFIG}.py")
+    train, test = (
+        line.split() for line in re.findall("^    mim (.*)", text("docs/hand-offs.md"), re.M)
+    )
+    fresh_process(*train, "--epochs", 3, "--image-size", 64, program="mim")
+    assert "coco/bbox_mAP" in fresh_process(*test, program="mim")
 
 
 @pytest.mark.parametrize("number,host", list(enumerate(["mmdet", "mmseg", "mmpose", "mmdet"])))

@@ -30,7 +30,9 @@ def run(args: argparse.Namespace) -> None:
 
     if args.load_from:  # The one argument before OUT is then the config.
         args.config = args.checkpoint
-        args.checkpoint = configure(arguments.options(args, checkpoint=None)).cfg.load_from
+        args.checkpoint = configure(
+            arguments.options(args, checkpoint=None, out=None)
+        ).cfg.load_from
     output = claim_model(args)
     given = (args.checkpoint, args.config, args.image_size, arguments.overrides(args))
     trained = Trained.load(*given, attention=args.attention, warm_start=True)

@@ -28,6 +28,7 @@ def run(args: argparse.Namespace) -> None:
 
     from ..deploy.complexity import measure
     from ..settings import build_model, configure
+    from ..settings.families import smallest_input
     from ..settings.image_size import input_size
     from ..weights import read_checkpoint
 
@@ -38,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
     cfg = configure(
         arguments.options(args, config=config, checkpoint=checkpoint, image_size=None)
     ).cfg
-    size = args.image_size or input_size(cfg) or [224]
+    size = [max(side, smallest_input(cfg)) for side in args.image_size or input_size(cfg) or [224]]
     counts = measure(build_model(cfg), size[0], size[-1])
     if args.json:
         print(json.dumps(counts))

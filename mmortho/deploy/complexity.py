@@ -1,5 +1,6 @@
 """Counting a model's parameters and multiply-adds."""
 
+import copy
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from ..settings.parts import nested_dicts
+from ..speed.masks import predict_run_lengths
 
 
 def _deformable_cost(x: Sequence[int], weight: Sequence[int], *_: Any, **sizes: Any) -> int:
@@ -28,6 +30,7 @@ def _predict(model: BaseModel, height: int, width: int) -> None:
         return
     from mmdet.structures import DetDataSample
 
+    predict_run_lengths(model)
     # With no threshold, the heads run on as many boxes as testing allows.
     for limits in nested_dicts([getattr(part, "test_cfg", None) for part in model.modules()]):
         if "score_thr" in limits:
@@ -58,14 +61,12 @@ def _flops_by_module(model: BaseModel, height: int, width: int) -> Counter[str]:
         settle()
         running.pop()
 
-    handles = []
     for name, module in model.named_modules():
-        handles.append(module.register_forward_pre_hook(partial(enter, name)))
-        handles.append(module.register_forward_hook(leave))
+        module.register_forward_pre_hook(partial(enter, name))
+        module.register_forward_hook(leave)
     with torch.no_grad(), counter:
-        _predict(model.eval(), height, width)
-    for handle in handles:
-        handle.remove()
+        # The counter fails on a view of a trainable parameter, as DETR's queries are.
+        _predict(model.eval().requires_grad_(False), height, width)
     return costs
 
 
@@ -74,7 +75,8 @@ def _by_part(counts: Counter[str]) -> Counter[str]:
     for name, count in counts.items():
         parts[name.partition(".")[0]] += count
         # All that a block with a wavelet computes itself is LL, for its shortcut.
-        if {"attn", "wavelet"} & set(name.split(".")) or f"{name}.wavelet" in counts:
+        attends = {"attn", "wavelet"} & set(name.split(".")) or f"{name}.wavelet" in counts
+        if attends and name.startswith("backbone."):
             parts["attention"] += count
     return parts
 
@@ -85,7 +87,7 @@ def measure(model: nn.Module, height: int, width: int) -> dict[str, Any]:
     Convolutions and matrix products are counted; norms, activations and pooling are not.
     """
     parameters = Counter({name: value.numel() for name, value in model.named_parameters()})
-    flops = _flops_by_module(model, height, width)
+    flops = _flops_by_module(copy.deepcopy(model), height, width)
     sizes, costs = _by_part(parameters), _by_part(flops)
     parts = [*(part for part in sizes if part != "attention"), "attention"]
     return {

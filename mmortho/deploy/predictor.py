@@ -25,6 +25,7 @@ from ..evaluation.entries import entries_of, marks_of
 from ..files import Output, claim, written_earlier
 from ..hosts.devices import choose_device
 from ..speed import optimize
+from ..speed.masks import predict_run_lengths
 from .inputs import Preparer
 from .trained import Trained
 
@@ -107,6 +108,7 @@ class Predictor:
         if self.device.is_fallback:
             warnings.warn(self.device.remark, stacklevel=2)
         self.model: BaseModel = optimize(trained.model.to(self.device.device), precision)
+        predict_run_lengths(self.model)
 
     def __call__(
         self,

@@ -23,10 +23,11 @@ from ..hosts import cpu_distributed
 from ..hosts.devices import make_current
 from ..settings import Options, Run, configure
 from ..settings.blame import blaming_the_config
-from ..settings.parts import names_pretrained
+from ..settings.parts import names_pretrained, nested_dicts, type_name
 from ..speed import accelerate
 from ..speed.compilation import compile_trunk
 from ..speed.inference import freeze_for_inference
+from ..speed.masks import predict_run_lengths
 from ..weights import Checkpoint, load_model, read_checkpoint
 from ..weights.class_layers import positions
 from .checkpoints import SafeCheckpointHook
@@ -72,6 +73,15 @@ def config_to_build(run: Run) -> Config:
     return cfg
 
 
+def _only_scores(run: Run) -> bool:
+    """Whether nothing but COCO's scores will read the predictions."""
+    cfg = run.cfg
+    readers = nested_dicts([cfg.get("val_evaluator"), cfg.get("test_evaluator"), run.extra_metric])
+    draws = (cfg.default_hooks.get("visualization") or {}).get("draw")
+    hooks = {type_name(hook) for hook in cfg.get("custom_hooks") or ()} - {"EMAHook"}
+    return not (draws or hooks) and {*map(type_name, readers)} <= {"CocoScores", "CocoMetric", ""}
+
+
 @RUNNERS.register_module()
 class SafeRunner(Runner):
     """mmengine's runner, sized to the data, accelerated, and safe with checkpoints.
@@ -102,6 +112,8 @@ class SafeRunner(Runner):
         runner = super().from_cfg(config_to_build(run))
         runner.cfg, runner.options = run.cfg, run.options
         runner.facts.update(image_size=run.image_size, detection_limit=run.detection_limit)
+        if _only_scores(run):
+            predict_run_lengths(runner.model)
         runner.logger.handlers[0].setLevel(runner._console_level)
         for note in run.notes:
             runner.logger.info(note)

@@ -23,6 +23,15 @@ def require_finite(*arrays: np.ndarray) -> None:
         )
 
 
+def _encoded(masks: Any) -> list[dict]:
+    """From a tensor, unless the model has made run lengths itself."""
+    if isinstance(masks, list) or not len(masks):
+        return list(masks)
+    # Transposed on the device, the masks are already in the column order of an RLE.
+    columns = masks.byte().transpose(1, 2).contiguous().cpu().numpy()
+    return rle.encode(columns.transpose(2, 1, 0))
+
+
 @dataclass
 class Detections:
     """What was found in one image. ``labels`` index a list of class names."""
@@ -46,11 +55,9 @@ class Detections:
         found = cls(image_id, boxes, array("scores"), array("labels").astype(int))
         require_finite(found.boxes, found.scores)
         if "masks" in instances:
-            # Transposed on the device, the masks are already in the column order of an RLE.
-            columns = instances["masks"].byte().transpose(1, 2).contiguous().cpu().numpy()
-            encoded = rle.encode(columns.transpose(2, 1, 0)) if len(columns) else []
+            encoded = _encoded(instances["masks"])
             found.masks = [{**mask, "counts": mask["counts"].decode()} for mask in encoded]
-            if len(columns) and not found.boxes.any():  # SOLO predicts no boxes.
+            if encoded and not found.boxes.any():  # SOLO predicts no boxes.
                 found.boxes = rle.toBbox(encoded)
             found.mask_scores = array("mask_scores") if "mask_scores" in instances else None
         return found

@@ -15,7 +15,7 @@ from mmortho import ops
 nms = ops.nms
 
 
-def _unavailable(op: str) -> NoReturn:
+def unavailable(op: str) -> NoReturn:
     raise NotImplementedError(
         f"The mmcv op {op} has no stand-in in mmortho and needs compiled mmcv: "
         "pip uninstall mmcv-lite && pip install --no-build-isolation mmcv==2.1.0"
@@ -26,7 +26,7 @@ def __getattr__(name: str) -> Callable[..., NoReturn]:
     # mmcv checks at import that every op exists, so only calling a missing one may fail.
     if name.startswith("_"):
         raise AttributeError(name)
-    return lambda *args, **kwargs: _unavailable(name)
+    return lambda *args, **kwargs: unavailable(name)
 
 
 def get_compiler_version() -> str:
@@ -44,7 +44,7 @@ def softnms(boxes: Tensor, scores: Tensor, dets: Tensor, **options: Any) -> Tens
 
 def _sampling(options: dict[str, Any]) -> tuple[float, int, bool]:
     if options["pool_mode"] == 0:
-        _unavailable("roi_align with pool_mode='max'")
+        unavailable("roi_align with pool_mode='max'")
     return options["spatial_scale"], options["sampling_ratio"], options["aligned"]
 
 
@@ -98,6 +98,11 @@ def sigmoid_focal_loss_backward(
     _fill_gradients(forward, [x], torch.ones_like(x), [grad_x])
 
 
+def _read_at(x: Tensor, height: int, width: int) -> Tensor:
+    """DyHead passes maps larger than the output, and mmcv reads their first values as its own."""
+    return x.flatten(1)[:, : x.shape[1] * height * width].reshape(*x.shape[:2], height, width)
+
+
 def _deform(options: dict[str, Any]) -> Callable[..., Tensor]:
     """torchvision's deformable convolution, from the geometry as either DCN version spells it."""
     stride, padding, dilation = (
@@ -111,6 +116,10 @@ def _deform(options: dict[str, Any]) -> Callable[..., Tensor]:
         x, offset, weight, *v2 = (t if t.dtype == torch.float64 else t.float() for t in tensors)
         mask, bias = v2 or (None, None)
         bias = bias if options.get("with_bias") else None
+        if mask is not None:
+            geometry = zip(x.shape[2:], weight.shape[2:], stride, padding, dilation, strict=True)
+            size = [(n + 2 * p - d * (k - 1) - 1) // s + 1 for n, k, s, p, d in geometry]
+            offset, mask = _read_at(offset, *size), _read_at(mask, *size)
         return torchvision.ops.deform_conv2d(
             x, offset, weight, bias, stride, padding, dilation, mask
         )

@@ -1,13 +1,25 @@
 """What differs from one family of detectors to the next."""
 
 import math
+from importlib import import_module
+from importlib.util import find_spec
 
 from mmengine.config import Config, ConfigDict
 
 from ..errors import UserError
+from ..hosts.ext_finder import has_compiled_ext
+from ..hosts.ext_stand_in import unavailable
 from .parts import SPLITS, dataset_cfg, metrics, nested_dicts, type_name
 
 _USUAL_LIMIT = 100
+# What some parts import only once training is under way
+_PACKAGES = {
+    "BoxInstDataPreprocessor": ("skimage", "scikit-image"),
+    "PAAHead": ("sklearn", "scikit-learn"),
+    "LADHead": ("sklearn", "scikit-learn"),
+    "Albu": ("albumentations", "albumentations"),
+    "InstaBoost": ("instaboostfast", "instaboostfast"),
+}
 
 
 def set_class_count(cfg: Config, count: int) -> None:
@@ -80,4 +92,18 @@ def require_plain_inputs(cfg: Config, split: str) -> None:
             raise UserError(
                 f"{type_name(cfg.model)} needs {missing} ({name}), and mmortho gives it only "
                 "images, boxes and masks. Choose another config."
+            )
+
+
+def require_what_training_needs(cfg: Config) -> None:
+    """These would otherwise fail in a step, or in the first validation."""
+    for part in nested_dicts([cfg.model, cfg.get("train_dataloader")]):
+        name = type_name(part)
+        if name in _PACKAGES and not find_spec(_PACKAGES[name][0]):
+            raise UserError(f"This config's {name} needs: pip install {_PACKAGES[name][1]}")
+        if name in ("GARPNHead", "GARetinaHead") and not has_compiled_ext(import_module("mmcv")):
+            unavailable("masked_im2col_forward")
+        if name == "MultiInstanceBBoxHead" and part.get("num_classes", 1) > 1:
+            raise UserError(
+                f"CrowdDet detects only one class, and the data has {part.num_classes}."
             )

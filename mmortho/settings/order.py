@@ -4,7 +4,7 @@ import copy
 
 from mmengine.config import Config
 
-from . import backbone, data, epochs, flags, recipe
+from . import backbone, data, epochs, families, flags, recipe
 from .blame import blaming_the_config
 from .config_files import as_run_config, read_config
 from .embedded import embedded_config
@@ -44,4 +44,6 @@ def configure(options: Options) -> Run:
         flags.set_switches(run)
 
         apply_overrides(run.cfg, run.overrides)
+    if options.job == "train":
+        families.require_what_training_needs(run.cfg)
     return run

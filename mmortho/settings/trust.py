@@ -30,6 +30,7 @@ _MODEL_PARTS = (
     "mmcv.cnn",
     "mmcv.ops",
     "mmengine.model",
+    "mmengine.utils.dl_utils.parrots_wrapper",  # SyncBN
     "mmortho.backbones",
     "mmortho.layers",
     "torch.nn",
@@ -41,10 +42,14 @@ _LOADS = re.compile(
 )
 _WORD = re.compile(r"[\w+-]*(\.\d)?", re.ASCII)  # The ending is for wavelets such as bior2.2.
 _FILE_KEYS = re.compile(
-    r"file|(?<!drop_)path|dir$|root|url|ckpt|checkpoint|pretrained|_config$|^config$"
+    r"file|(?<!drop_)path(?!s$)|dir$|root|url|ckpt|checkpoint|pretrained|_config$|^config$"
 )
-# mmcv evaluates these names as code, or looks them up among all its ops.
-_FUNCTIONS = {"nms": ("nms", "soft_nms"), "dqs_cfg": ("nms",)}
+# In these places a type is no registered class. mmcv evaluates the first as code.
+_CHOICES = {
+    "nms|dqs_cfg": ("nms", "soft_nms"),
+    "adapt_cfg": ("dilation", "offset"),
+    r"\w+_trans": ("conv", "interpolation_conv", "last_conv"),
+}
 
 
 @cache
@@ -87,8 +92,9 @@ class _Rule:
     users_layers: bool = False
 
     def allows(self, name: str, place: str) -> bool:
-        if place in _FUNCTIONS:
-            return name in _FUNCTIONS[place]
+        for places, choices in _CHOICES.items():
+            if re.fullmatch(places, place):
+                return name in choices
         if place == "roi_layer":
             found = vars(import_module("mmcv.ops")).get(name)
             return isinstance(found, type) and issubclass(found, nn.Module)

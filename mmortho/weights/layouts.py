@@ -22,6 +22,23 @@ _RENAMES = (
 )
 
 
+def with_our_deep_stem(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """MMPretrain's is three modules. With ``avg_down``, its first shortcut has no pool."""
+    if "stem.0.conv.weight" not in tensors:
+        return dict(tensors)
+    pooled = any("layer2.0.downsample.2." in key for key in tensors)
+
+    def rename(key: str) -> str:
+        key = re.sub(
+            r"\bstem\.(\d)\.(conv|bn)\.",
+            lambda part: f"stem.{3 * int(part[1]) + (part[2] == 'bn')}.",
+            key,
+        )
+        return re.sub(r"(?<=layer1\.0\.downsample\.)\d", lambda n: str(int(n[0]) + pooled), key)
+
+    return {rename(key): tensor for key, tensor in tensors.items()}
+
+
 def with_our_names(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     renamed = {}
     for key, tensor in tensors.items():

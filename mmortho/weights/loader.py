@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from ..errors import UserError, some_of
 from ..layers import FcaAttention, WaveletAttention
 from .conventions import Convention
-from .layouts import as_whole_model, below, with_our_names
+from .layouts import as_whole_model, below, with_our_deep_stem, with_our_names
 from .reader import Checkpoint, read_checkpoint
 from .warm_start import neutralise_attention, undo_wavelet_gain
 
@@ -57,6 +57,18 @@ def _assign(model: nn.Module, tensors: Mapping[str, Tensor]) -> None:
     model.load_state_dict(state, strict=False)
 
 
+def _without_aliases(tensors: Mapping[str, Tensor], model: nn.Module) -> dict[str, Tensor]:
+    """A model may give a layer a second name as it runs, as DDQ does, and save it under both."""
+    own = model.state_dict().keys()
+    known = {key.partition(".")[2]: tensors[key] for key in own & tensors.keys()}
+
+    def is_alias(key: str) -> bool:
+        twin = known.get(key.partition(".")[2])
+        return key not in own and twin is not None and torch.equal(twin, tensors[key])
+
+    return {key: value for key, value in tensors.items() if not is_alias(key)}
+
+
 def _our_names(checkpoint: Checkpoint, model: nn.Module) -> dict[str, Tensor]:
     tensors = with_our_names(checkpoint.tensors)
     if below("backbone.body", tensors):
@@ -65,7 +77,7 @@ def _our_names(checkpoint: Checkpoint, model: nn.Module) -> dict[str, Tensor]:
             "differ from MMDetection's, so it cannot be loaded exactly. Use an MMDetection one."
         )
     checkpoint.convention.require(Convention.of_model(model), checkpoint.source)
-    return tensors
+    return _without_aliases(tensors, model) if hasattr(model, "backbone") else tensors
 
 
 def _start_attention(blocks: Sequence[nn.Module]) -> str:
@@ -82,7 +94,9 @@ def _fit_backbone(backbone: Any, tensors: Mapping[str, Tensor], source: str) -> 
         stage = re.match(r"layer(\d+)\.", key)
         return stage is not None and int(stage[1]) > backbone.num_stages
 
-    tensors = {key: value for key, value in tensors.items() if not is_cut_off(key)}
+    tensors = {
+        key: value for key, value in with_our_deep_stem(tensors).items() if not is_cut_off(key)
+    }
     blocks = [module for module in backbone.modules() if hasattr(module, "attended_step")]
     # A residual network can start from one that has none of its gates, or none of its WA blocks.
     new = [

@@ -143,3 +143,13 @@ def test_focal_loss_as_mmdet_calls_it_on_cuda(stand_in):
 def test_other_ops_say_how_to_get_mmcv(stand_in, layer, named):
     with pytest.raises(NotImplementedError, match=f"{named}.*pip install.*mmcv"):
         layer(torch.rand(1, 2, 4, 4), torch.tensor([[0.0, 0, 0, 2, 2]]))
+
+
+def test_offsets_larger_than_the_output_are_read_as_compiled_mmcv_reads_them():
+    """DyHead relies on it. tools/check_classic.sh runs this on the compiled op."""
+    x, weight = torch.randn(2, 4, 5, 6), torch.randn(3, 4, 3, 3)
+    offset, mask = torch.randn(2, 18, 9, 11), torch.rand(2, 9, 9, 11)
+    first = [v.flatten(1)[:, : v.shape[1] * 30].view(2, -1, 5, 6) for v in (offset, mask)]
+    expected = torchvision.ops.deform_conv2d(x, first[0], weight, padding=1, mask=first[1])
+    found = mmcv.ops.modulated_deform_conv2d(x, offset, mask, weight, None, 1, 1)
+    assert relative_error(found, expected) < 1e-5
