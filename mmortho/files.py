@@ -17,6 +17,7 @@ from .errors import UserError
 
 LEDGER = ".mmortho-outputs"
 _SAMPLED_BYTES = 2**22
+_DIGITS = 24
 
 Purpose = Literal["run", "model", "results", "picture", "sheet", "explanation", "demo data"]
 
@@ -29,7 +30,7 @@ def _entry(name: str, purpose: Purpose, contents: Path) -> bytes:
         digest.update(file.read(_SAMPLED_BYTES))
         file.seek(max(size - _SAMPLED_BYTES, file.tell()))
         digest.update(file.read())
-    return f"{digest.hexdigest()[:24]} {purpose}".encode()
+    return f"{digest.hexdigest()[:_DIGITS]} {purpose}".encode()
 
 
 def _entries(folder: Path) -> set[bytes]:
@@ -111,9 +112,11 @@ def claim(path: str | Path, purpose: Purpose, inputs: Iterable[str | Path] = ())
     return claim_all([path], purpose, inputs)[0]
 
 
-def written_earlier(paths: Iterable[Path], purpose: Purpose) -> set[Path]:
-    entries = cache(_entries)
-    return {path for path in paths if _entry(path.name, purpose, path) in entries(path.parent)}
+def our_outputs(folder: Path, names: Iterable[str]) -> set[str]:
+    """Those of a folder's files that are a command's output, and so no data."""
+    digests = {entry[:_DIGITS] for entry in _entries(folder) if not entry.endswith(b"demo data")}
+    files = (folder / name for name in names if digests and (folder / name).is_file())
+    return {path.name for path in files if _entry(path.name, "run", path)[:_DIGITS] in digests}
 
 
 def adopt(paths: Iterable[Path], purpose: Purpose) -> None:

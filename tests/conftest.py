@@ -61,7 +61,8 @@ def colours(tmp_path_factory):
         for channel, name in enumerate(("red", "green", "blue")):
             (root / split / name).mkdir(parents=True)
             for number in range(count):
-                colour = tuple(250 - 9 * number if c == channel else 9 * number for c in range(3))
+                shade = 9 * number + (split == "val")
+                colour = tuple(250 - shade if c == channel else shade for c in range(3))
                 Image.new("RGB", (70, 64), colour).save(root / split / name / f"{number}.png")
     return root
 

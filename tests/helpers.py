@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -151,9 +152,9 @@ def authors():
     return module
 
 
-def write_image(path, size=(64, 48), **options):
+def write_image(path, size=(64, 48), seed=0, **options):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
-    pixels = np.random.default_rng(0).integers(256, size=(size[1], size[0], 3), dtype=np.uint8)
+    pixels = np.random.default_rng(seed).integers(256, size=(size[1], size[0], 3), dtype=np.uint8)
     Image.fromarray(pixels).save(path, **options)
 
 
@@ -179,7 +180,8 @@ def write_coco(path, document, image_folder=None):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_text(json.dumps(document))
     for image in document["images"] if image_folder else ():
-        write_image(Path(image_folder, image["file_name"]), (image["width"], image["height"]))
+        seed = zlib.crc32(f"{Path(path).parts[-2:]}{image['id']}".encode())  # No two are equal.
+        write_image(Path(image_folder, image["file_name"]), (image["width"], image["height"]), seed)
     return path
 
 

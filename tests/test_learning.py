@@ -16,7 +16,7 @@ from helpers import (
 )
 
 from mmortho.catalog import HEADLINE_CONFIG
-from mmortho.engine.work_folder import latest_checkpoint
+from mmortho.weights.latest import latest_checkpoint
 
 pytestmark = pytest.mark.slow
 FEWER_BOXES = ["--cfg-options", "model.train_cfg.rcnn.sampler.num=128"]

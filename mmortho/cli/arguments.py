@@ -50,6 +50,10 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="cpu, cuda, cuda:1 or mps (default: the GPU, if any)")
 
 
+def add_split(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--split", choices=["val", "test"], help="which to score (default: val)")
+
+
 def add_attention(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--attention",

@@ -19,18 +19,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ..data.images import check_images
-    from ..data.layouts import find_layout
-    from ..data.sources import shared_reads
+    from ..data.layouts import find_layout, require_shared_classes
+    from ..data.pixel_range import measure_pixel_range
+    from ..data.sharing import shared_reads
     from ..data.summary import describe, summarise
 
     if args.sheet and Path(args.sheet).suffix.lower() not in (".jpg", ".jpeg", ".png"):
         raise UserError(f"--sheet must end in .jpg or .png, got {args.sheet}.")
     sheet = claim(args.sheet, "sheet") if args.sheet else None
-    layout = find_layout(args.data)
-    sources = {"train": layout.train, "val": layout.val}
     with shared_reads():
+        layout = find_layout(args.data).without_leaks()
+        sources = {"train": layout.train, "val": layout.val}
+        sources["test"] = layout.test if layout.test != layout.val else None
         splits = {name: source.read() for name, source in sources.items() if source}
-    summary = summarise(layout.name, splits)
+    if "train" in splits:
+        require_shared_classes(splits["train"], splits["val"])
+    first = next(iter(splits.values()))
+    pixel_range = measure_pixel_range(sample.path for sample in first.samples)
+    summary = summarise(layout.name, splits, pixel_range)
     if not args.json:
         print(describe(summary), flush=True)
     images = [(sample.path, sample.size) for split in splits.values() for sample in split.samples]
@@ -39,5 +45,5 @@ def run(args: argparse.Namespace) -> None:
     if sheet:
         from ..data.pictures import contact_sheet, save_picture
 
-        save_picture(contact_sheet(next(iter(splits.values())), summary["classes"]), sheet)
+        save_picture(contact_sheet(first, summary["classes"], pixel_range), sheet)
         print(f"Wrote {args.sheet}.", file=sys.stderr)

@@ -4,12 +4,13 @@ import argparse
 import json
 import sys
 
-from .arguments import positive
+from .arguments import add_split, positive
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("annotations", help="the ground truth, in COCO's format")
+    parser.add_argument("annotations", help="the ground truth: a COCO file, or a data set's folder")
     parser.add_argument("results", help="detections in COCO's results format; masks are scored too")
+    add_split(parser)
     parser.add_argument("--json", action="store_true", help="print the scores as JSON")
     parser.add_argument(
         "--max-dets",
@@ -23,18 +24,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import numpy as np
 
-    from ..data.coco import read_coco
-    from ..errors import UserError
+    from ..evaluation.ground_truth import read_truth_and_results
     from ..evaluation.report import format_scores
-    from ..evaluation.results_file import read_results
     from ..evaluation.scores import score
 
-    truth = read_coco(args.annotations)
-    if not any(sample.objects for sample in truth.samples):
-        raise UserError(f"{args.annotations} has no objects to score against.")
-    detections = read_results(args.results, truth)
+    truth, detections = read_truth_and_results(args.annotations, args.results, args.split)
     notes = [f"{note}: {count}" for note, count in truth.notes.items()]
-    most = max((np.bincount(found.labels).max() for found in detections), default=0)
+    most = max((np.bincount(found.labels).max(initial=0) for found in detections), default=0)
     if most > args.max_dets:
         notes.append(
             f"an image has {most} detections of one class; --max-dets {most} counts them all"

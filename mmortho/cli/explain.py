@@ -13,14 +13,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..data.images import read_image
+    from ..data.images import image_size, read_image
+    from ..data.pixel_range import measure_pixel_range
 
-    image = read_image(args.image)
+    image_size(args.image)  # A wrong path is told before the model loads.
 
     from ..deploy.explanation import draw_explanation
     from ..deploy.observation import observe
 
-    seen = observe(arguments.load_trained(args), image)
+    trained = arguments.load_trained(args)
+    scale = trained.run.pixel_range
+    image = read_image(args.image, measure_pixel_range([args.image]) if scale is None else scale)
+    seen = observe(trained, image)
     for path in draw_explanation(seen, Path(args.out), args.image):
         print(path)
     if not seen.activations:

@@ -1,4 +1,4 @@
-"""score a checkpoint on validation data"""
+"""score a checkpoint on validation or test data"""
 
 import argparse
 from pathlib import Path
@@ -10,6 +10,7 @@ from . import arguments
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_trained_model(parser)
     arguments.add_run_options(parser)
+    arguments.add_split(parser)
     parser.add_argument(
         "--all-images",
         action="store_true",

@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
-from mmengine.dataset import BaseDataset
+from mmengine.dataset import BaseDataset, Compose
 from mmengine.dist import get_dist_info
 from mmengine.registry import DATASETS
 
 from ..errors import UserError, some_of
-from .images import check_images, read_image
-from .json_file import collector_paused
+from .images import PixelRange, check_images, read_image
+from .label_files import collector_paused
 from .layouts import find_layout
 from .objects import mask_or_box
 from .orientation import Turn
@@ -27,13 +29,28 @@ def source_of(cfg: Mapping[str, Any]) -> Source:
     if isinstance(prefix, Mapping):
         prefix = prefix.get("img") or prefix.get("img_path") or ""
     annotations = os.path.join(root, cfg["ann_file"]) if cfg.get("ann_file") else None
-    return Source(os.path.join(root, prefix) or ".", annotations, cfg.get("holdout"))
+    return Source(
+        str(Path(root, prefix)),
+        annotations,
+        cfg.get("subset"),
+        "coco" if annotations else cfg.get("label_format") or "class_folders",
+        cfg.get("holdout"),
+        tuple(cfg.get("leave_out") or ()),
+    )
 
 
-def load_image(results: Results) -> Results:
+@dataclass
+class LoadImage:
     """``LoadImageFromFile``, by the same reader as ``predict``."""
-    image = read_image(results["img_path"])
-    return {**results, "img": image, "img_shape": image.shape[:2], "ori_shape": image.shape[:2]}
+
+    pixel_range: PixelRange | None
+    to_float32: bool
+
+    def __call__(self, results: Results) -> Results:
+        image = read_image(results["img_path"], self.pixel_range)
+        image = image.astype("float32") if self.to_float32 else image
+        shape = image.shape[:2]
+        return {**results, "img": image, "img_shape": shape, "ori_shape": shape}
 
 
 def turn_labels_upright(results: Results) -> Results:
@@ -48,14 +65,19 @@ def turn_labels_upright(results: Results) -> Results:
     return {**results, "width": width, "height": height}
 
 
-def _with_our_loading(pipeline: Sequence[Step]) -> list[Step]:
+def _with_our_loading(steps: Sequence[Callable], pixel_range: PixelRange | None) -> list[Callable]:
     """A pipeline that loads no files, as CIFAR's does not, gets the step too."""
-    first = pipeline[0] if pipeline and isinstance(pipeline[0], Mapping) else {}
-    if not str(first.get("type")).endswith("LoadImageFromFile"):
-        loads_itself = not first or "Load" in str(first.get("type"))
-        return [*pipeline] if loads_itself else [load_image, turn_labels_upright, *pipeline]
-    has_options = any(value for key, value in first.items() if key not in ("type", "_scope_"))
-    return [first if has_options else load_image, turn_labels_upright, *pipeline[1:]]
+    first = steps[0] if steps else None
+    if type(first).__name__ != "LoadImageFromFile":
+        is_transform = hasattr(first, "transform") and "Load" not in type(first).__name__
+        loading: list[Callable] = (
+            [LoadImage(pixel_range, False), turn_labels_upright] if is_transform else []
+        )
+        return [*loading, *steps]
+    settings = vars(first)
+    if settings["color_type"] == "color" and not settings["backend_args"]:
+        first = LoadImage(pixel_range, settings["to_float32"])
+    return [first, turn_labels_upright, *steps[1:]]  # type: ignore[list-item]
 
 
 class _SourceDataset(BaseDataset):
@@ -64,6 +86,10 @@ class _SourceDataset(BaseDataset):
     Args:
         metainfo: ``dict(classes=...)`` picks and orders the classes, by name. By default they are
             the file's; with ``test_mode``, those of the training split in ``data_root``, if any.
+        label_format: Without an ``ann_file``: ``"yolo"``, ``"voc"`` or ``"labelme"``. Then
+            ``subset`` is the split of ``data_root`` to take, if it has splits.
+        leave_out: The names of images to skip.
+        pixel_range: The values that become black and white, in images of more than 8 bits.
         holdout: ``"train"`` or ``"val"`` takes that part of data that has no validation split.
         check_images: Open every image before training starts.
     """
@@ -79,16 +105,28 @@ class _SourceDataset(BaseDataset):
         check_images: bool = True,
         pipeline: Sequence[Step] = (),
         backend_args: None = None,
+        label_format: str | None = None,
+        subset: str | None = None,
+        leave_out: Sequence[str] = (),
+        pixel_range: PixelRange | None = None,
         **base: Any,
     ) -> None:
         if backend_args:
             raise UserError(f"{type(self).__name__} reads local files; got {backend_args=}.")
-        self.source = source_of(
-            dict(data_root=data_root, ann_file=ann_file, data_prefix=data_prefix, holdout=holdout)
-        )
-        self.check_images = check_images
-        steps = _with_our_loading(pipeline)
-        super().__init__(ann_file, data_root=data_root, data_prefix={}, pipeline=steps, **base)
+        place = dict(data_root=data_root, ann_file=ann_file, data_prefix=data_prefix, subset=subset)
+        part = dict(label_format=label_format, holdout=holdout, leave_out=leave_out)
+        self.source = source_of({**place, **part})
+        self.check_images, self.pixel_range = check_images, pixel_range
+        super().__init__(ann_file, data_root=data_root, data_prefix={}, pipeline=pipeline, **base)
+
+    @property
+    def pipeline(self) -> Compose:
+        return self._pipeline
+
+    @pipeline.setter
+    def pipeline(self, steps: Compose) -> None:
+        """A hook may switch it late in a run, as RTMDet's does."""
+        self._pipeline = Compose(_with_our_loading(steps.transforms, self.pixel_range))
 
     @classmethod
     def _load_metainfo(cls, metainfo: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -114,7 +152,7 @@ class _SourceDataset(BaseDataset):
         split = self.source.read()
         named = self._metainfo.get("classes")
         classes = tuple(map(class_name, named or self._usual_classes(split)))
-        if not set(classes) & set(split.classes):
+        if split.classes and set(classes).isdisjoint(split.classes):
             raise UserError(
                 f"The model's classes ({some_of(classes)}) are not those of {split.source} "
                 f"({some_of(split.classes)})."
@@ -122,8 +160,8 @@ class _SourceDataset(BaseDataset):
         self._metainfo["classes"] = classes
         if split.category_names:  # They travel in the checkpoint, for results files.
             self._metainfo["category_ids"] = split.category_ids(classes)
-        if self.source.annotations:  # The metric scores against it.
-            self._metainfo["annotations"] = self.source.annotations
+        if self.task == "detection":  # The metric scores against it.
+            self._metainfo["source"] = asdict(replace(self.source, holdout=None, leave_out=()))
         if self.check_images:
             rank, ranks = get_dist_info()
             check_images([(sample.path, sample.size) for sample in split.samples[rank::ranks]])
@@ -138,7 +176,7 @@ class _SourceDataset(BaseDataset):
 
 @DATASETS.register_module()
 class CocoFormatDataset(_SourceDataset):
-    """Detection data in COCO's format, as labelling tools really export it."""
+    """Detection data as labelling tools really export it, in COCO's format or another."""
 
     task = "detection"
 

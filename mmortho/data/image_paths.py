@@ -7,7 +7,7 @@ from functools import cached_property
 from urllib.parse import unquote
 
 from ..errors import UserError
-from .images import walk_files
+from .folders import walk_files
 from .records import Split, class_name, name_from_disk, name_on_disk
 
 
@@ -15,7 +15,7 @@ def _parts_from_end(path: str) -> list[str]:
     return re.split(r"[\\/=]", class_name(path).casefold())[::-1]
 
 
-class _Finder:
+class ImageFinder:
     def __init__(self, folder: str) -> None:
         self.folder = folder
 
@@ -47,7 +47,7 @@ class _Finder:
 
 def locate_images(split: Split, folder: str) -> None:
     """Set each sample's path. One that is not found keeps its literal path, to be reported."""
-    finder, lost = _Finder(folder), []
+    finder, lost = ImageFinder(folder), []
     for sample in split.samples:
         if not sample.file_name:
             raise UserError(f'{split.source}: the image with id {sample.id} has no "file_name".')

@@ -13,47 +13,11 @@ from tqdm import tqdm
 from ..errors import UserError, some_of
 
 MAX_PIXELS = 80_000_000
-_SUFFIXES = (
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".png",
-    ".bmp",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".ppm",
-    ".pgm",
-    ".gif",
-)
 
 Size = tuple[int, int]  # (width, height)
 QUARTER_TURNS = (5, 6, 7, 8)  # The EXIF orientations that swap the sides
-
-
-def is_junk(name: str) -> bool:
-    """Whether a file or folder was left by an operating system or an editor."""
-    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
-
-
-def is_image_name(name: str) -> bool:
-    return name.lower().endswith(_SUFFIXES) and not is_junk(name)
-
-
-def walk_files(folder: str | Path) -> Iterator[str]:
-    """Yield the files below ``folder`` that are not junk, sorted, following each link once."""
-    visited = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        if (real := os.path.realpath(parent)) in visited:
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(name for name in folders if not is_junk(name))
-        yield from (os.path.join(parent, name) for name in sorted(names) if not is_junk(name))
-
-
-def walk_images(folder: str | Path) -> Iterator[str]:
-    return (path for path in walk_files(folder) if is_image_name(os.path.basename(path)))
+# The values of a deep image that become black and white. Its maximum lies just below the second.
+PixelRange = Sequence[float]
 
 
 @contextmanager
@@ -101,12 +65,45 @@ def image_orientation(path: str | Path) -> int:
         return _orientation(image)
 
 
-def read_image(path: str | Path) -> np.ndarray:
-    """Decode to upright (H, W, 3) BGR bytes, as the hosts' pipelines expect."""
-    with _opened(path) as image:
+def _is_deep(image: Image.Image) -> bool:
+    deep_colour = image.format in ("PNG", "TIFF") and ";16" in str(getattr(image, "tile", ""))
+    return image.mode.startswith(("I", "F")) or deep_colour
+
+
+def _deep_values(image: Image.Image, path: str | Path) -> np.ndarray:
+    """Upright, as (H, W) or as BGR."""
+    if image.mode.startswith(("I", "F")):
         ImageOps.exif_transpose(image, in_place=True)
-        if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white.
-            image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
+        return np.asarray(image)
+    import cv2  # Pillow keeps only the high byte of 16-bit colour.
+
+    values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    if values is None:
+        raise ValueError("OpenCV cannot decode it")
+    return values
+
+
+def deep_values(path: str | Path) -> np.ndarray | None:
+    """The values of an image that has more than 8 bits a channel; None for any other."""
+    with _opened(path) as image:
+        return _deep_values(image, path) if _is_deep(image) else None
+
+
+def read_image(path: str | Path, pixel_range: PixelRange | None = None) -> np.ndarray:
+    """Decode to upright (H, W, 3) BGR bytes, as the hosts' pipelines expect.
+
+    Without a ``pixel_range``, deep integers run to 65535 and floats to 255.
+    """
+    with _opened(path) as image:
+        if _is_deep(image):
+            values = _deep_values(image, path)
+            low, high = pixel_range or (0, 256 if values.dtype.kind == "f" else 2**16)
+            scaled = (np.nan_to_num(values.astype(np.float32), nan=low) - low) * (
+                256 / (high - low)
+            )
+            grey_or_colour = np.atleast_3d(scaled.clip(0, 255).astype(np.uint8))
+            return grey_or_colour.repeat(3 // grey_or_colour.shape[2], axis=2)
+        ImageOps.exif_transpose(image, in_place=True)
         image = image if image.mode == "RGB" else image.convert("RGB")
         pixels = bytearray(image.tobytes("raw", "BGR"))
         return np.frombuffer(pixels, np.uint8).reshape(image.height, image.width, 3)

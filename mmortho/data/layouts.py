@@ -1,17 +1,19 @@
-"""Recognising how a data set's folder is arranged."""
+"""Recognising a data set's folder: its format, and its splits."""
 
-import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..errors import UserError
-from .class_folders import subfolders
-from .images import is_junk, walk_images
-from .json_file import read_json
+from ..errors import UserError, some_of
+from .folders import ROLES, is_junk, subfolders
+from .formats import FORMATS, coco
+from .formats.yolo_settings import settings_of
+from .listing import Listing
+from .records import Found, Split
+from .separation import leaked
 from .sources import Source
 
-_ROLES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
-_ROLES |= dict.fromkeys(("val", "valid", "validation"), "val")
+_PER_IMAGE = ("yolo", "voc", "labelme")
 
 
 @dataclass(frozen=True)
@@ -20,109 +22,80 @@ class Layout:
     root: Path
     train: Source | None
     val: Source
+    test: Source | None = None
+
+    def scored(self, split: str | None) -> Source:
+        if split == "test" and self.test is None:
+            raise UserError(f"{self.root} has no test split with labels.")
+        return self.test if split == "test" and self.test else self.val
+
+    def without_leaks(self) -> "Layout":
+        """Leave out of training the files that are scored too, unless those are all there is."""
+        if self.train is None:
+            return self
+        training, scored = self.train.read().samples, list(self.val.read().samples)
+        with suppress(UserError):  # A faulty test split is no reason not to train.
+            scored += self.test.read().samples if self.test else []
+        names = tuple(sample.file_name for sample in leaked(training, scored))
+        if len(names) == len(training):
+            self.train.read().notes["images that are scored too, which are all"] = len(names)
+            return self
+        return replace(self, train=replace(self.train, leave_out=names))
 
 
-def split_role(name: str) -> str | None:
-    """The split that a file's or a folder's name speaks of: "train", "val" or "test"."""
-    roles = {_ROLES.get(word) for word in re.findall("[a-z]+", name.lower())} - {None}
-    return roles.pop() if len(roles) == 1 else None
+def require_shared_classes(train: Split, val: Split) -> None:
+    if val.classes and set(train.classes).isdisjoint(val.classes):
+        raise UserError(
+            f"No class of {val.source} ({some_of(val.classes)}) is in the training data "
+            f"({some_of(train.classes)}). Label it with those, or move it away so that some "
+            "training images are held out."
+        )
 
 
-def _pair(name: str, root: Path, found: list[tuple[str | None, Source]]) -> Layout:
-    """Choose the training and validation splits, or name the two readings and stop."""
+def _layout(root: Path, label_format: str, found: Found) -> Layout:
+    """Choose the splits, or name the two readings and stop."""
+
+    def sources(*roles: str | None) -> list[Source]:
+        places = [place for role, place in found.places if role in roles]
+        return [Source(p.images, p.annotations, p.subset, label_format) for p in places]
 
     def only(*roles: str | None) -> Source | None:
-        sources = [source for role, source in found if role in roles]
-        if len(sources) > 1:
-            first, second = (source.annotations or source.images for source in sources[:2])
+        if len(rivals := sources(*roles)) > 1:
             raise UserError(
-                f"Either {first} or {second} could be the {roles[0]} split. Move one away, or name "
-                "them so that one says train and the other val."
+                f"Either {rivals[0]} or {rivals[1]} could be the {roles[0]} split. Move one away, "
+                "or name them so that one says train and the other val."
             )
-        return sources[0] if sources else None
+        return rivals[0] if rivals else None
 
-    train, val = only("train", None), only("val") or only("test")
+    train, val, tests = only("train", None), only("val") or only("test"), sources("test")
     if train and not val:
-        return Layout(name, root, replace(train, holdout="train"), replace(train, holdout="val"))
+        train, val = replace(train, holdout="train"), replace(train, holdout="val")
     assert val is not None
-    return Layout(name, root, train, val)
-
-
-def _annotation_files(root: Path, expected: bool) -> list[Path]:
-    folders = [f for f in subfolders(root) if f.name.lower() == "annotations" or split_role(f.name)]
-    files = [
-        path
-        for folder in (root, *folders)
-        for path in sorted(folder.glob("*.[jJ][sS][oO][nN]"))
-        if not is_junk(path.name)
-    ]
-    # COCO's own folder also holds captions and keypoints.
-    files = [path for path in files if path.name.startswith("instances_")] or files
-    roles = [_file_role(root, path) or "train" for path in files]
-    # Opening a file is slow, so do it only where it may be some tool's results or settings.
-    return [
-        path
-        for path, role in zip(files, roles, strict=True)
-        if (roles.count(role) == 1 and path.parent != root)
-        or (expected and len(files) == 1)
-        or _is_coco(path)
-    ]
-
-
-def _is_coco(path: Path) -> bool:
-    document = read_json(path)
-    return isinstance(document, dict) and "images" in document and "categories" in document
-
-
-def _in_split_folder(root: Path, path: Path) -> bool:
-    return path.parent != root and split_role(path.parent.name) is not None
-
-
-def _file_role(root: Path, path: Path) -> str | None:
-    return split_role(path.parent.name if _in_split_folder(root, path) else path.stem)
-
-
-def _image_folder(root: Path, path: Path) -> Path:
-    if _in_split_folder(root, path):
-        return path.parent
-    subset, role = path.stem.removeprefix("instances_"), split_role(path.stem)
-    parents = [parent for parent in (root, root / "images") if parent.is_dir()]
-    folders = [folder for parent in parents for folder in subfolders(parent)]
-    named = [folder for folder in folders if folder.name == subset]
-    named += [folder for folder in folders if role and split_role(folder.name) == role]
-    # The root serves for images/ too: names may or may not start with it, and both are found.
-    return named[0] if named else root
-
-
-def _tool_name(root: Path, path: Path) -> str:
-    if path.name == "_annotations.coco.json":
-        return "Roboflow"
-    if path.name == "result.json":
-        return "Label Studio"
-    if path.parent.name == "annotations" and path.name.startswith("instances_"):
-        return "CVAT" if (root / "images").is_dir() else "COCO 2017"
-    return "COCO format"
-
-
-def _class_folders(root: Path) -> Layout:
-    named = {f: _ROLES[f.name.lower()] for f in subfolders(root) if f.name.lower() in _ROLES}
-    # A class may be called "train", so it takes class folders inside one of these to make splits.
-    labelled = [f for f in named if any(any(walk_images(inner)) for inner in subfolders(f))]
-    if not labelled and len(named) == len(subfolders(root)):
-        raise UserError(f"{root} has neither a COCO-format annotation file nor a folder per class.")
-    if not labelled:
-        return _pair("a folder per class", root, [(None, Source(str(root)))])
-    # A test folder often has no labels, and is then passed over.
-    splits = [f for f in named if f in labelled or named[f] != "test"]
-    return _pair("a folder per class", root, [(named[f], Source(str(f))) for f in splits])
+    return Layout(found.name, root, train, val, tests[0] if len(tests) == 1 else None)
 
 
 def _unwrapped(root: Path) -> Path:
     """An archive often unpacks to a folder that holds nothing but the data set's own."""
-    inside = [path for path in root.iterdir() if not is_junk(path.name)]
-    if len(inside) != 1 or not inside[0].is_dir() or inside[0].name.lower() in _ROLES:
+    inside = subfolders(root)
+    files = [path for path in root.iterdir() if path.is_file() and not is_junk(path.name)]
+    if files or len(inside) != 1 or inside[0].name.lower() in ROLES:
         return root
-    return inside[0] if subfolders(inside[0]) or any(inside[0].glob("*.json")) else root
+    has_settings = any(inside[0].glob("*.json")) or any(inside[0].glob("*.yaml"))
+    return inside[0] if subfolders(inside[0]) or has_settings else root
+
+
+def _detection_labels(listing: Listing, expected: bool) -> tuple[str, Found] | None:
+    """A COCO file or a YOLO settings file speaks for the folder. Other formats must be alone."""
+    if found := coco.find(listing):
+        return "coco", found
+    formats = ("yolo",) if settings_of(listing) and listing.labels(".txt") else _PER_IMAGE
+    readings = [(name, found) for name in formats if (found := FORMATS[name].find(listing))]
+    if len(readings) > 1:
+        first, second = (found.name for _, found in readings[:2])
+        raise UserError(f"{listing.root} has both {first} and {second} labels. Move one kind away.")
+    if not readings and expected and (found := coco.find(listing, expected=True)):
+        return "coco", found
+    return readings[0] if readings else None
 
 
 def find_layout(folder: str | Path, task: str | None = None) -> Layout:
@@ -130,17 +103,22 @@ def find_layout(folder: str | Path, task: str | None = None) -> Layout:
     root = Path(folder).expanduser().absolute()
     if not root.is_dir():
         raise UserError(f"There is no folder at {folder}. Give the data set's unpacked folder.")
-    root = _unwrapped(root)
-    files = _annotation_files(root, task == "detection") if task != "classification" else []
-    if not files and task == "detection":
-        raise UserError(
-            f"{folder} has no COCO-format annotation file: looked for *.json there, in "
-            "annotations/, and in train/ and valid/. Give the folder that holds both the images "
-            "and the labels, exported as COCO JSON."
-        )
-    if not files:
-        if any(root.glob("annotations/*.json")) or any(root.glob("*/_annotations.coco.json")):
-            raise UserError(f"{folder} holds detection data. Use a Faster or Mask R-CNN config.")
-        return _class_folders(root)
-    found = [(_file_role(root, p), Source(str(_image_folder(root, p)), str(p))) for p in files]
-    return _pair(_tool_name(root, files[0]), root, found)
+    listing = Listing.of(root := _unwrapped(root))
+    if task != "classification" and (labels := _detection_labels(listing, task == "detection")):
+        return _layout(root, *labels)
+    if task != "detection":
+        signs = ("annotations/*.json", "*/_annotations.coco.json", "Annotations/*.xml")
+        if any(any(root.glob(sign)) for sign in (*signs, "labels/**/*.txt", "*/labels/*.txt")):
+            if task:
+                raise UserError(
+                    f"{folder} holds detection data. Use a Faster or Mask R-CNN config."
+                )
+        elif found := FORMATS["class_folders"].find(listing):
+            return _layout(root, "class_folders", found)
+    if task == "classification":
+        raise UserError(f"{folder} must hold a folder of images for each class, and has none.")
+    raise UserError(
+        f"{folder} has no COCO-format annotation file, and no YOLO, VOC or LabelMe files named as "
+        f"its images are{'' if task else ', nor a folder per class'}. Give the folder that holds "
+        "both the images and the labels."
+    )

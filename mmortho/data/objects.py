@@ -1,4 +1,4 @@
-"""Turning one COCO annotation into a usable object."""
+"""Turning a label into a usable object."""
 
 import math
 from collections import Counter
@@ -20,6 +20,24 @@ def read_box(values: object) -> Box:
     if not math.isfinite(x + y + width + height):
         raise ValueError(f"bbox must be finite, got {values!r}")
     return x, y, width, height
+
+
+def require_whole_runs(mask: Mask | None) -> None:
+    """pycocotools trusts a compressed RLE to add up. Each count is 5-bit groups, low ones first."""
+    if not isinstance(mask, dict):
+        return
+    counts: list[int] = []
+    value = shift = 0
+    for code in mask["counts"].encode():
+        value |= (code - 48 & 31) << shift
+        shift += 5
+        if not code - 48 & 32:
+            value -= (code - 48 & 16) << (shift - 4)  # The sign
+            counts.append(value + (counts[-2] if len(counts) > 2 else 0))
+            value = shift = 0
+    height, width = mask["size"]
+    if sum(counts) != height * width or min(counts, default=0) < 0:
+        raise ValueError(f"its mask's counts do not add up to {width}x{height} pixels")
 
 
 def read_mask(value: Any, size: tuple[int, int] | None) -> Mask | None:
@@ -73,25 +91,39 @@ def mask_box(mask: Mask) -> Box:
     return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
 
 
-def read_object(
-    entry: dict, name: str, crowd: bool, size: tuple[int, int] | None, notes: Counter[str]
+def _enclosing(box: Box, degrees: float) -> Box:
+    x, y, width, height = box
+    cos, sin = (abs(round(part(math.radians(degrees)), 12)) for part in (math.cos, math.sin))
+    wide, high = width * cos + height * sin, width * sin + height * cos
+    return x + (width - wide) / 2, y + (height - high) / 2, wide, high
+
+
+def make_object(
+    name: str,
+    box: Box | None,
+    mask: Mask | None,
+    size: tuple[int, int] | None,
+    notes: Counter[str],
+    crowd: bool = False,
+    area: float = 0,
+    rotation: float = 0,
 ) -> Object:
-    mask = read_mask(entry.get("segmentation"), size)
-    if entry.get("bbox") or not mask:
-        x, y, width, height = read_box(entry["bbox"])
-    else:
-        x, y, width, height = mask_box(mask)
-        notes["boxes taken from their masks"] += 1
+    """From a box, a mask or both, in any format. A box may turn, in degrees about its centre."""
+    if box is None:
+        assert mask is not None
+        box = mask_box(mask)
+    x, y, width, height = box
+    if not math.isfinite(x + y + width + height + rotation):
+        raise ValueError("its box is not finite")
     if width < 0 or height < 0:
-        x, y, width, height = min(x, x + width), min(y, y + height), abs(width), abs(height)
+        box = min(x, x + width), min(y, y + height), abs(width), abs(height)
         notes["boxes drawn backwards turned round"] += 1
-    area = float(entry.get("area") or 0)
-    if not area > 0 and width and height:
-        if mask and (size or isinstance(mask, dict)):
-            area = float(rle.area(as_rle(mask, size or (0, 0))))
-        area = area if area > 0 else width * height
-        notes["areas filled in"] += 1
-    return Object(name, (x, y, width, height), area, crowd, mask)
+    if rotation and not mask:
+        box = _enclosing(box, rotation)
+        notes["rotated boxes replaced by the box around them"] += 1
+    if not area > 0 and mask and width and height and (size or isinstance(mask, dict)):
+        area = float(rle.area(as_rle(mask, size or (0, 0))))
+    return Object(name, box, area if area > 0 else box[2] * box[3], crowd, mask)
 
 
 def fit_to_image(sample: Sample, notes: Counter[str]) -> None:

@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw, ImageFont
 from pycocotools import mask as rle
 
 from ..files import Output, claim_all
-from .images import read_image
+from .images import PixelRange, read_image
 from .objects import as_rle
 from .orientation import Turn
 from .records import Mask, Sample, Split
@@ -57,12 +57,12 @@ def draw(bgr: np.ndarray, marks: Sequence[Mark], longer_side: int | None = None)
         if mark.box:
             pen.rectangle((x, y, x + width, y + height), None, _colour(mark.label), thickness)
     for mark, (x, y, _, height) in placed:
-        _, _, right, bottom = font.getbbox(mark.text)
+        _, _, right, bottom = font.getbbox(text := " ".join(mark.text.split()))
         x = max(min(x, image.width - right - 4), 0)
         # With no room above, a caption goes inside its box, or below one that it would hide.
         y = y - bottom - 2 if y >= bottom + 2 else y + height * (height < 3 * bottom)
         pen.rectangle((x, y, x + right + 4, y + bottom + 2), _colour(mark.label))
-        pen.text((x + 2, y), mark.text, "black", font)
+        pen.text((x + 2, y), text, "black", font)
     return image
 
 
@@ -85,8 +85,10 @@ def save_picture(image: Image.Image, output: Output) -> None:
         image.save(scratch, "PNG" if output.path.suffix.lower() == ".png" else "JPEG", quality=92)
 
 
-def _labelled(sample: Sample, classes: Sequence[str]) -> Image.Image:
-    pixels = read_image(sample.path)
+def _labelled(
+    sample: Sample, classes: Sequence[str], pixel_range: PixelRange | None
+) -> Image.Image:
+    pixels = read_image(sample.path, pixel_range)
     turn = Turn.needed(sample.path, sample.size, pixels.shape[1::-1])
     marks = [Mark(classes.index(sample.label), sample.label)] if sample.label else []
     for item in sample.objects:
@@ -97,10 +99,12 @@ def _labelled(sample: Sample, classes: Sequence[str]) -> Image.Image:
     return draw(pixels, marks, _TILE - 4)
 
 
-def contact_sheet(split: Split, classes: Sequence[str]) -> Image.Image:
+def contact_sheet(
+    split: Split, classes: Sequence[str], pixel_range: PixelRange | None
+) -> Image.Image:
     """A seeded sample of the split's images, with their labels as training will see them."""
     chosen = random.Random(0).sample(split.samples, min(len(split.samples), _COLUMNS * _ROWS))
-    tiles = [_labelled(sample, classes) for sample in chosen]
+    tiles = [_labelled(sample, classes, pixel_range) for sample in chosen]
     rows, row_height = -(-len(tiles) // _COLUMNS), max(tile.height for tile in tiles) + 24
     sheet = Image.new("RGB", (_TILE * min(len(tiles), _COLUMNS), row_height * rows), "white")
     for index, (sample, tile) in enumerate(zip(chosen, tiles, strict=True)):

@@ -1,16 +1,11 @@
 """A data set's split, as every reader returns it."""
 
-import hashlib
 import os
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-
-from ..errors import UserError
-
-HELD_OUT_SHARE = 0.2
 
 Box = tuple[float, float, float, float]  # x, y, width, height
 Mask = list[list[float]] | dict[str, Any]  # Polygons, or a compressed RLE
@@ -37,6 +32,25 @@ class Sample:
     label: str | None = None
 
 
+@dataclass(frozen=True)
+class Place:
+    """Where a split lies: its images, and an annotation file or else the name of a subset."""
+
+    images: str
+    annotations: str | None = None
+    subset: str | None = None
+
+    def __str__(self) -> str:
+        return self.annotations or (f"{self.images}: {self.subset}" if self.subset else self.images)
+
+
+class Found(NamedTuple):
+    """A format's answer to "is this folder mine?". A place with no role may be split further."""
+
+    name: str
+    places: list[tuple[str | None, Place]]
+
+
 @dataclass
 class Split:
     source: str
@@ -48,6 +62,7 @@ class Split:
     category_names: dict[str, str] = field(default_factory=dict)
     # Whether this is one part of data that has no validation split.
     held_out: bool = False
+    role: str | None = None
 
     @property
     def has_masks(self) -> bool:
@@ -80,23 +95,3 @@ def id_key(value: object) -> str:
     if value is None or isinstance(value, list | dict):
         raise TypeError(f"{value!r} is not an id")
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-def hold_out(samples: Sequence[Sample], part: str) -> list[Sample]:
-    """The ``"train"`` or ``"val"`` part of data that has no validation split.
-
-    A hash of the file name decides, so the parts do not depend on ids, order or the run's seed.
-    Classification data is split class by class.
-    """
-    if part not in ("train", "val"):
-        raise ValueError(f"holdout must be 'train', 'val' or None, got {part!r}")
-    groups: dict[str | None, list[str]] = {}
-    for sample in samples:
-        groups.setdefault(sample.label, []).append(sample.file_name)
-    held = set()
-    for names in groups.values():
-        names.sort(key=lambda name: hashlib.sha256(name.encode(errors="replace")).digest())
-        held.update(names[: max(round(len(names) * HELD_OUT_SHARE), len(names) > 1)])
-    if not held:
-        raise UserError("There are too few images to hold some out for validation.")
-    return [sample for sample in samples if (sample.file_name in held) == (part == "val")]

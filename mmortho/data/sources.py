@@ -1,74 +1,39 @@
-"""Where a split lies, and reading it once for all who need it."""
+"""A split of a data set, in any format."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter
 from dataclasses import dataclass, replace
 
 from ..errors import UserError
-from .class_folders import read_class_folders
-from .coco import read_coco
-from .image_paths import locate_images
-from .images import check_images, image_size
-from .objects import fit_to_image
-from .records import Split, hold_out
-
-_shared: list[dict["Source", Split]] = []
-
-
-@contextmanager
-def shared_reads() -> Iterator[None]:
-    """Inside this block each source is read once. COCO's training file takes half a minute."""
-    _shared.append(_shared[-1] if _shared else {})
-    try:
-        yield
-    finally:
-        _shared.pop()
-
-
-def forget_shared_reads() -> None:
-    """Release the memory once the data sets are built."""
-    for cache in _shared:
-        cache.clear()
+from .formats import FORMATS
+from .records import Place, Split
+from .separation import hold_out
+from .sharing import shared
 
 
 @dataclass(frozen=True)
-class Source:
-    """A folder of images, with an annotation file or else with a folder for each class.
+class Source(Place):
+    """``holdout`` takes only the ``"train"`` or the ``"val"`` part; see :func:`hold_out`."""
 
-    ``holdout`` takes only the ``"train"`` or the ``"val"`` part; see :func:`hold_out`.
-    """
-
-    images: str
-    annotations: str | None = None
+    label_format: str = "coco"
     holdout: str | None = None
+    leave_out: tuple[str, ...] = ()  # By file_name
 
     def exists(self) -> bool:
         return os.path.exists(self.annotations or self.images)
 
-    def _read_whole(self) -> Split:
-        if not self.exists():
-            raise UserError(f"There is no data at {self.annotations or self.images}.")
-        if self.annotations is None:
-            return read_class_folders(self.images)
-        split = read_coco(self.annotations)
-        if not split.samples or not split.classes:
-            raise UserError(f"{self.annotations} lists no images, or no categories.")
-        locate_images(split, self.images)
-        unsized = [sample for sample in split.samples if sample.size is None]
-        check_images([(sample.path, None) for sample in unsized])
-        for sample in unsized:
-            sample.size = image_size(sample.path)
-            split.notes["image sizes filled in"] += 1
-            fit_to_image(sample, split.notes)
-        return split
-
     def read(self) -> Split:
-        cache = _shared[-1] if _shared else {}
-        whole = replace(self, holdout=None)
-        if whole not in cache:
-            cache[whole] = self._read_whole()
-        split = cache[whole]
-        if not self.holdout:
-            return split
-        return replace(split, samples=hold_out(split.samples, self.holdout), held_out=True)
+        if not self.exists():
+            raise UserError(f"There is no data at {self}.")
+        if self.label_format not in FORMATS:
+            raise UserError(f"label_format must be in {tuple(FORMATS)}, got {self.label_format!r}.")
+        whole = replace(self, holdout=None, leave_out=())
+        split = shared(whole, lambda: FORMATS[self.label_format].read(whole))
+        if self.holdout:
+            split = replace(split, samples=hold_out(split.samples, self.holdout), held_out=True)
+        if left_out := set(self.leave_out):
+            kept = [sample for sample in split.samples if sample.file_name not in left_out]
+            note = "images left out, as they are scored too"
+            notes = split.notes + Counter({note: len(split.samples) - len(kept)})
+            split = replace(split, samples=kept, notes=notes)
+        return split

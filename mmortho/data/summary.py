@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..errors import some_of
-from .records import HELD_OUT_SHARE, Split
+from .images import PixelRange
+from .records import Split
+from .separation import HELD_OUT_SHARE
 
 
 def all_classes(splits: Iterable[Split]) -> tuple[str, ...]:
@@ -33,14 +35,21 @@ def _counts(split: Split) -> dict[str, Any]:
     }
 
 
-def summarise(layout: str, splits: Mapping[str, Split]) -> dict[str, Any]:
+def summarise(
+    layout: str, splits: Mapping[str, Split], pixel_range: PixelRange | None
+) -> dict[str, Any]:
     summary: dict[str, Any] = {name: _counts(split) for name, split in splits.items()}
     held_out = any(split.held_out for split in splits.values())
-    if held_out and len(splits) == 2:  # The reader's notes on the one file are given once.
+    if (
+        held_out and {"train", "val"} <= splits.keys()
+    ):  # The reader's notes on the one file are given once.
         for note in splits["val"].notes:
             summary["val"]["notes"].pop(note, None)
-    classes = list(all_classes(splits.values()))
-    return {"layout": layout, "classes": classes, "held_out": held_out, **summary}
+    classes = list(
+        all_classes(s for name, s in splits.items() if name != "test" or len(splits) == 1)
+    )
+    summary.update(held_out=held_out, pixel_range=pixel_range)
+    return {"layout": layout, "classes": classes, **summary}
 
 
 def describe(summary: Mapping[str, Any]) -> str:
@@ -51,7 +60,10 @@ def describe(summary: Mapping[str, Any]) -> str:
             f"No validation split: a fixed {HELD_OUT_SHARE:.0%} of the images is held out."
             + ("" if "train" in summary else " Only that is scored; --all-images scores all.")
         )
-    for name in ("train", "val"):
+    if summary["pixel_range"]:
+        low, high = summary["pixel_range"]
+        lines.append(f"Images of more than 8 bits are scaled from {low:g} (black) to {high:g}.")
+    for name in ("train", "val", "test"):
         if counts := summary.get(name):
             objects = (
                 "" if counts["objects"] == counts["images"] else f", {counts['objects']} objects"

@@ -54,6 +54,7 @@ def _metadata(trained: Trained) -> dict[str, object]:
         "channels": "RGB" if swaps == loads_files(dataset_cfg(cfg, "test")) else "BGR",
         "mean": settings.mean.flatten().tolist() if hasattr(settings, "mean") else [0, 0, 0],
         "std": settings.std.flatten().tolist() if hasattr(settings, "std") else [1, 1, 1],
+        "pixel_range": trained.run.pixel_range or None,
         "keep_ratio": bool((resize_step(cfg) or {}).get("keep_ratio")),
         "scale": (resize_step(cfg) or {}).get("scale"),
         "image_size": long if short == long else None,

@@ -17,12 +17,14 @@ from mmengine.model import BaseModel
 from mmengine.structures import BaseDataElement
 from tqdm import tqdm
 
-from ..data.images import QUARTER_TURNS, image_orientation, read_image, walk_images
+from ..data.folders import walk_images
+from ..data.images import QUARTER_TURNS, image_orientation, read_image
 from ..data.pictures import Mark, claim_pictures, draw, save_picture
+from ..data.pixel_range import measure_pixel_range
 from ..errors import UserError
 from ..evaluation.detections import Entry
 from ..evaluation.entries import entries_of, marks_of
-from ..files import Output, claim, written_earlier
+from ..files import Output, claim
 from ..hosts.devices import choose_device
 from ..speed import optimize
 from ..speed.masks import predict_run_lengths
@@ -48,16 +50,12 @@ class _Input(NamedTuple):
     data: dict[str, Any]
 
 
-def _list_images(images: Images, out_dir: Path | None) -> dict[str, Path]:
+def _list_images(images: Images) -> dict[str, Path]:
     """Each image, by its path below the folder that holds them all."""
     given = [Path(p).absolute() for p in ([images] if isinstance(images, str | Path) else images)]
-    paths = []
+    paths: list[Path] = []
     for path in given:
-        found = list(map(Path, walk_images(path))) if path.is_dir() else [path]
-        if out_dir is not None and path.resolve() in out_dir.parents:
-            drawn = written_earlier([p for p in found if out_dir in p.resolve().parents], "picture")
-            found = [p for p in found if p not in drawn]
-        paths += found
+        paths += map(Path, walk_images(path)) if path.is_dir() else [path]
     if not paths:
         raise UserError(f"There are no images in {', '.join(map(str, given))}.")
     root = os.path.commonpath([path if path.is_dir() else path.parent for path in given])
@@ -102,7 +100,7 @@ class Predictor:
     ) -> None:
         trained = Trained.load(checkpoint, config, image_size, cfg_options)
         self.classes, self.category_ids = trained.classes, trained.category_ids
-        self.classifies = trained.classifies
+        self.classifies, self.pixel_range = trained.classifies, trained.run.pixel_range
         self.prepare = Preparer(trained.cfg)
         self.device = choose_device(device, detects=not self.classifies)
         if self.device.is_fallback:
@@ -124,7 +122,7 @@ class Predictor:
         ``score_threshold`` only decides what is drawn.
         """
         folder = None if out_dir is None else Path(out_dir).resolve()
-        paths = _list_images(images, folder)
+        paths = _list_images(images)
         drawn = _claim_pictures(paths, folder) if folder and pictures else {}
         results = claim(folder / "results.json", "results") if folder else None
         on_cpu = self.device.device.type == "cpu"
@@ -151,8 +149,12 @@ class Predictor:
     def _inputs(
         self, paths: Mapping[str, Path], pool: ThreadPoolExecutor, ahead: int, faults: list[str]
     ) -> Iterator[_Input]:
+        scale = (
+            measure_pixel_range(paths.values()) if self.pixel_range is None else self.pixel_range
+        )
+
         def load(image_id: int, name: str) -> _Input:
-            pixels = read_image(paths[name])
+            pixels = read_image(paths[name], scale)
             about: Entry = {"file_name": name}
             if (orientation := image_orientation(paths[name])) in QUARTER_TURNS:
                 about |= {"orientation": orientation, "image_size": list(pixels.shape[1::-1])}

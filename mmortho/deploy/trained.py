@@ -94,6 +94,7 @@ class Trained:
             "cfg": portable_config(self.cfg).pretty_text,
             "image_size": self.run.image_size,
             "detection_limit": self.run.detection_limit,
+            "pixel_range": self.run.pixel_range,
             "data": self.checkpoint.meta.get("data"),
         }
         if self.checkpoint.classes or not self.classes[0].isdecimal():

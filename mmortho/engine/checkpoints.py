@@ -16,7 +16,7 @@ from mmengine.runner import Runner
 
 from ..errors import Stopped
 from ..files import adopt, claim
-from .work_folder import INTERRUPTED, POINTER
+from ..weights.latest import INTERRUPTED, POINTER
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 

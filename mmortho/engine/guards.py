@@ -49,7 +49,7 @@ class PlainCheckpointHook(Hook):
         info.pop("cfg", None)  # The meta has it.
         checkpoint["message_hub"].update(log_scalars={}, resumed_keys=dict.fromkeys(info, True))
         checkpoint["state_dict"] = {k: v.contiguous() for k, v in checkpoint["state_dict"].items()}
-        checkpoint["meta"].get("dataset_meta", {}).pop("annotations", None)  # The config has it.
+        checkpoint["meta"].get("dataset_meta", {}).pop("source", None)  # The config has it.
         checkpoint["meta"].update(
             mmortho_format=FORMAT_VERSION,
             epoch_length=len(runner.train_dataloader),

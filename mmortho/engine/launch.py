@@ -7,7 +7,7 @@ import torch.distributed
 from mmengine.registry import RUNNERS
 from mmengine.runner import Runner
 
-from ..data.sources import shared_reads
+from ..data.sharing import shared_reads
 from ..errors import Stopped
 from ..hosts.devices import make_current, restoring_the_device
 from ..settings import Options, Run, configure

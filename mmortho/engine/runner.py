@@ -16,7 +16,7 @@ from mmengine.runner import Runner
 from torch import nn
 from torch.utils.data import DataLoader
 
-from ..data.sources import forget_shared_reads
+from ..data.sharing import forget_shared_reads
 from ..errors import UserError, some_of
 from ..files import claim
 from ..hosts import cpu_distributed
@@ -30,6 +30,7 @@ from ..speed.inference import freeze_for_inference
 from ..speed.masks import predict_run_lengths
 from ..weights import Checkpoint, load_model, read_checkpoint
 from ..weights.class_layers import positions
+from ..weights.latest import POINTER, latest_checkpoint
 from .checkpoints import SafeCheckpointHook
 from .fine_tuning import fine_tune_from
 from .guards import DivergenceHook, PlainCheckpointHook
@@ -38,7 +39,7 @@ from .repeatability import repeatable_kernels
 from .resumption import describe_data, require_same_run, resume_run
 from .schedule import cuts_warm_up, schedule_in_steps
 from .train_loop import start_worker
-from .work_folder import POINTER, adopt_resumed_run, claim_a_name, latest_checkpoint, locked
+from .work_folder import adopt_resumed_run, claim_a_name, locked
 
 _OWN_DEPRECATIONS = ('"FileClient"', '"HardDiskBackend"')
 _NOT_FOR_TESTING = (
@@ -111,7 +112,11 @@ class SafeRunner(Runner):
         make_current(run.device)
         runner = super().from_cfg(config_to_build(run))
         runner.cfg, runner.options = run.cfg, run.options
-        runner.facts.update(image_size=run.image_size, detection_limit=run.detection_limit)
+        runner.facts.update(
+            image_size=run.image_size,
+            detection_limit=run.detection_limit,
+            pixel_range=run.pixel_range,
+        )
         if _only_scores(run):
             predict_run_lengths(runner.model)
         runner.logger.handlers[0].setLevel(runner._console_level)

@@ -9,10 +9,7 @@ from pathlib import Path
 from ..errors import UserError
 from ..files import Output, adopt, claim
 from ..weights import read_checkpoint
-
-INTERRUPTED = "interrupted.pth"
-POINTER = "last_checkpoint"
-_RESUMABLE = ("epoch_*.pth", "iter_*.pth", INTERRUPTED)
+from ..weights.latest import POINTER, RESUMABLE
 
 
 @contextmanager
@@ -28,19 +25,6 @@ def locked(folder: Path) -> Iterator[None]:
                     f"Another run is using {folder}. Wait for it, or choose another --work-dir."
                 ) from None
         yield
-
-
-def latest_checkpoint(work_dir: str | Path, home: Path | None = None) -> Path | None:
-    """The checkpoint to resume from. It lies in ``home``, which by default is the work folder.
-
-    Of the pointer only the file's name counts, since the folder may have moved or been copied.
-    """
-    home, pointer = home or Path(work_dir), Path(work_dir, POINTER)
-    name = Path(pointer.read_text(errors="replace").strip()).name if pointer.is_file() else ""
-    if name.endswith(".pth") and (home / name).is_file():
-        return home / name
-    saved = [path for pattern in _RESUMABLE for path in home.glob(pattern)]
-    return max(saved, key=lambda path: path.stat().st_mtime, default=None)
 
 
 def claim_a_name(path: Path, keep: str | None = None) -> Output:
@@ -62,7 +46,7 @@ def adopt_resumed_run(work_dir: Path, home: Path, meta: Mapping[str, object]) ->
     """
     names = [POINTER, "curves.png"] if meta.get("mmortho_format") == 1 else [POINTER]
     adopt([work_dir / name for name in names if (work_dir / name).is_file()], "run")
-    for path in (path for pattern in (*_RESUMABLE, "best_*.pth") for path in home.glob(pattern)):
+    for path in (path for pattern in (*RESUMABLE, "best_*.pth") for path in home.glob(pattern)):
         try:
             claim(path, "run")
         except UserError:

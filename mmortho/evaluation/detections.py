@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,13 @@ class Detections:
                 found.boxes = rle.toBbox(encoded)
             found.mask_scores = array("mask_scores") if "mask_scores" in instances else None
         return found
+
+    def below(self, label: int) -> "Detections":
+        kept = self.labels < label
+        masks = self.masks and list(compress(self.masks, kept))
+        return Detections(
+            self.image_id, self.boxes[kept], self.scores[kept], self.labels[kept], masks
+        )
 
     def turned(self, turn: Turn) -> "Detections":
         boxes = np.array([turn.box(box) for box in self.boxes.tolist()]).reshape(-1, 4)

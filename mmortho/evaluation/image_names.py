@@ -2,10 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 
-from ..data.layouts import split_role
+from ..data.folders import split_role
 from ..data.records import Sample, Split, class_name
 from ..errors import UserError
 
@@ -23,10 +23,15 @@ def _shared_ending(first: tuple[str, ...], second: tuple[str, ...]) -> int:
     return next((count for count, (a, b) in pairs if a != b), min(len(first), len(second)))
 
 
-def match_names(names: Iterable[str], truth: Split) -> dict[str, Sample | None]:
-    """Each name's image, by the longest shared ending of their paths; None for another folder's."""
+def match_names(
+    names: Iterable[str], truth: Split, elsewhere: Container[str] = ()
+) -> dict[str, Sample | None]:
+    """Each name's image, by the longest shared ending of their paths; None for another split's.
+
+    ``elsewhere`` holds the base names of the data set's other images.
+    """
     source = Path(truth.source)
-    own_role = _role([source.stem, source.absolute().parent.name])
+    own_role = truth.role or _role([source.stem, source.absolute().parent.name])
     by_last_part = defaultdict(list)
     for sample in truth.samples:
         by_last_part[_parts(sample.file_name)[-1]].append(sample)
@@ -40,7 +45,7 @@ def match_names(names: Iterable[str], truth: Split) -> dict[str, Sample | None]:
         best = [sample for shared, sample in endings if shared == length]
         role = _role(reversed(parts[:-length]))
         expected = (_role(reversed(_parts(best[0].file_name)[:-1])) if best else None) or own_role
-        if role and expected and role != expected:
+        if (role and expected and role != expected) or (not best and parts[-1] in elsewhere):
             continue
         if len(best) != 1:
             raise UserError(f"{name} is not the name of one image in {truth.source}.")

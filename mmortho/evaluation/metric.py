@@ -11,10 +11,11 @@ from mmengine.evaluator import BaseMetric
 from mmengine.logging import print_log
 from mmengine.registry import METRICS
 
-from ..data.coco import read_coco
+from ..data.formats.coco import read_coco
 from ..data.objects import fit_to_image
 from ..data.orientation import Turn
 from ..data.records import Split, id_key
+from ..data.sources import Source
 from ..errors import UserError
 from ..files import claim
 from .detections import Detections
@@ -27,7 +28,7 @@ class CocoScores(BaseMetric):
     """COCO's scores for the images that were predicted, with classes matched by name.
 
     Args:
-        ann_file: The ground truth; by default, the file that our data set loaded.
+        ann_file: The ground truth; by default, the labels that our data set loaded.
         metric: ``"bbox"``, ``"segm"`` or both.
         max_dets: How many detections count, for each class in each image.
         classwise: Log the per-class table.
@@ -64,9 +65,11 @@ class CocoScores(BaseMetric):
 
     @cached_property
     def truth(self) -> Split:
-        if not (path := self.ann_file or self.dataset_meta.get("annotations")):
+        if not (self.ann_file or "source" in self.dataset_meta):
             raise UserError("CocoScores needs an ann_file, unless the data set is one of ours.")
-        return read_coco(path)
+        if path := self.ann_file or self.dataset_meta["source"]["annotations"]:
+            return read_coco(path)
+        return Source(**self.dataset_meta["source"]).read()
 
     def process(self, data_batch: object, data_samples: Sequence[dict]) -> None:
         for sample in data_samples:

@@ -2,16 +2,15 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 from pycocotools import mask as rle
 
-from ..data.coco import each_entry
 from ..data.images import QUARTER_TURNS
-from ..data.json_file import collector_paused, read_json
-from ..data.objects import as_rle, mask_box, read_box, read_mask
+from ..data.label_files import collector_paused, each_entry, read_json
+from ..data.objects import as_rle, mask_box, read_box, read_mask, require_whole_runs
 from ..data.orientation import Turn
 from ..data.records import Sample, Split, class_name, id_key
 from ..errors import UserError, some_of
@@ -29,11 +28,13 @@ def _by_stem(samples: Sequence[Sample]) -> dict[str, Sample]:
     return {key: sample for key, sample in zip(keys, samples, strict=True) if counts[key] == 1}
 
 
-def _image_finder(entries: list[Entry], truth: Split) -> Callable[[Entry], Sample | None]:
+def _image_finder(
+    entries: list[Entry], truth: Split, elsewhere: Container[str]
+) -> Callable[[Entry], Sample | None]:
     """One reading serves the whole file: by names, by ids, or else by stems."""
     named = all(sample.file_name for sample in truth.samples)
     if named and all("file_name" in entry for entry in entries):
-        matches = match_names((str(entry["file_name"]) for entry in entries), truth)
+        matches = match_names((str(entry["file_name"]) for entry in entries), truth, elsewhere)
         return lambda entry: matches[str(entry["file_name"])]
     known = {id_key(sample.id): sample for sample in truth.samples}
     used = {str(entry.get("image_id")) for entry in entries}
@@ -58,7 +59,7 @@ def _turn_back(entry: Entry, sample: Sample) -> Turn | None:
 
 
 def _require_unshifted(
-    path: Path, found: Sequence[Detections], used: set[str], truth: Split
+    path: Path, found: Sequence[Detections], names: Sequence[str], used: set[str], truth: Split
 ) -> None:
     """Tools disagree on whether classes count from 0, and a background class hides the slip."""
     present = {item.name for sample in truth.samples for item in sample.objects}
@@ -73,7 +74,7 @@ def _require_unshifted(
             for item, covers in zip(objects, (overlaps >= 0.5).T, strict=True):
                 if covers.any():
                     label = image.labels[covers][image.scores[covers].argmax()]
-                    shifts[ids[truth.classes[label]] - ids[item.name]] += 1
+                    shifts[ids[names[label]] - ids[item.name]] += 1
     for shift in (-1, 1):
         if shifts[shift] > 0.9 * shifts.total():
             raise UserError(
@@ -97,7 +98,9 @@ def _require_known_names(path: Path, unknown: Counter[str], used: set[str], trut
 
 
 @collector_paused()
-def read_results(path: str | Path, truth: Split) -> list[Detections]:
+def read_results(
+    path: str | Path, truth: Split, elsewhere: Container[str] = ()
+) -> list[Detections]:
     """The labels index ``truth.classes``. What is left out is counted in ``truth.notes``.
 
     An entry's ``file_name`` and ``category_name``, as ``mmortho predict`` writes them, take the
@@ -106,14 +109,18 @@ def read_results(path: str | Path, truth: Split) -> list[Detections]:
     entries = read_json(path := Path(path))
     if not isinstance(entries, list):
         raise UserError(f"{path} is not a COCO results file, which is a list of detections.")
-    image_of = _image_finder([entry for entry in entries if isinstance(entry, dict)], truth)
-    labels = {name: label for label, name in enumerate(truth.classes)}
+    image_of = _image_finder(
+        [entry for entry in entries if isinstance(entry, dict)], truth, elsewhere
+    )
+    # A category that was dropped for having no objects may be what shows a shift.
+    names = tuple(dict.fromkeys([*truth.classes, *truth.category_names.values()]))
+    labels = {name: label for label, name in enumerate(names)}
     rows: dict[str, list[tuple]] = defaultdict(list)
     unknown: Counter[str] = Counter()
 
     def read(entry: Entry) -> None:
         if (sample := image_of(entry)) is None:
-            truth.notes["detections in another folder's images left out"] += 1
+            truth.notes["detections in another split's images left out"] += 1
             return
         if "category_name" in entry:
             name = class_name(entry["category_name"])
@@ -126,6 +133,8 @@ def read_results(path: str | Path, truth: Split) -> list[Detections]:
             raise ValueError(f"its score is {score}")
         turn = _turn_back(entry, sample)
         mask = read_mask(entry.get("segmentation"), turn.size if turn else sample.size)
+        if id_key(sample.id) not in rows:  # Checking every mask would double the time.
+            require_whole_runs(mask)
         box = mask_box(mask) if mask and not entry.get("bbox") else read_box(entry["bbox"])
         if turn:
             box, mask = turn.box(box), mask and turn.mask(mask)
@@ -142,8 +151,10 @@ def read_results(path: str | Path, truth: Split) -> list[Detections]:
         boxes, scores, image_labels, masks = zip(*image_rows, strict=True)
         arrays = np.array(boxes), np.array(scores), np.array(image_labels)
         found.append(Detections(key, *arrays, masks if all(masks) else None))
-    used = {truth.classes[label] for image in found for label in set(image.labels.tolist())}
+    used = {names[label] for image in found for label in set(image.labels.tolist())}
     _require_known_names(path, unknown, used, truth)
     if not any("category_name" in entry for entry in entries):
-        _require_unshifted(path, found, used, truth)
-    return found
+        _require_unshifted(path, found, names, used, truth)
+    return (
+        [image.below(len(truth.classes)) for image in found] if used - {*truth.classes} else found
+    )

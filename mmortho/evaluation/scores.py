@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from ultrafast_pycocotools import COCO, COCOeval
 
-from ..data.json_file import collector_paused
+from ..data.label_files import collector_paused
 from ..data.objects import mask_or_box
 from ..data.records import Sample, id_key
 from ..errors import UserError

@@ -14,6 +14,7 @@ from .model_hub import list_our_classifiers
 from .multimodal import skip_broken_multimodal_models
 from .op_checks import ASKERS, DCN_ASKERS, answer_op_checks
 from .package_lookup import find_packages_without_pkg_resources
+from .thin_images import keep_a_pixel
 
 
 def _allow_mmengine_checkpoints(_: ModuleType) -> None:
@@ -30,3 +31,4 @@ def install() -> None:
         register_post_import_hook(answer_op_checks, asker)
     register_post_import_hook(tolerate_a_missing_compiler, "mmengine.runner.runner")
     register_post_import_hook(list_our_classifiers, "mmpretrain.apis.model")
+    register_post_import_hook(keep_a_pixel, "mmcv.image.geometric")

@@ -158,7 +158,7 @@ class _CpuConv(torch.autograd.Function):
                 grad, x, weight, [len(weight)], *geometry, wanted
             )
         grad_x, grad_weight, grad_bias = grads
-        if for_weight and conv.kernel_size == (1, 1):
+        if grad_weight is not None and conv.kernel_size == (1, 1):
             # Both layouts are the same memory here, but DDP compares the strides.
             grad_weight = grad_weight.as_strided(weight.shape, conv.weight.stride())
         grad_residual = grad if for_residual else None

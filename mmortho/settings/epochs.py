@@ -64,15 +64,15 @@ def fit_schedule_to_epochs(run: Run) -> None:
     cfg, options = run.cfg, run.options
     if options.job != "train" or not cfg.get("train_cfg"):
         return
-    if options.epochs and "max_epochs" not in cfg.train_cfg:
-        _count_epochs(cfg, options.epochs)
+    if run.epochs and "max_epochs" not in cfg.train_cfg:
+        _count_epochs(cfg, run.epochs)
     if "max_epochs" not in cfg.train_cfg:
         return
     written_for = run.preview().get("schedule_epochs")
     cfg.pop("schedule_epochs", None)
-    if options.epochs:
+    if run.epochs:
         written_for = written_for or cfg.train_cfg.max_epochs
-        cfg.train_cfg.max_epochs = options.epochs
+        cfg.train_cfg.max_epochs = run.epochs
     if written_for and (factor := run.preview().train_cfg.max_epochs / written_for) != 1:
         for scheduler in _schedulers(cfg):
             if scheduler.get("by_epoch", True):

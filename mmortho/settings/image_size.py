@@ -85,7 +85,7 @@ def _rescale_detector(step: ConfigDict, size: int, short: int, long: int) -> Non
 def set_image_size(run: Run) -> None:
     """A detector's longer side, or a classifier's crop."""
     cfg, options = run.cfg, run.options
-    run.image_size = options.image_size or run.recorded("image_size")
+    run.image_size = options.image_size or run.image_size or run.recorded("image_size")
     # The checkpoint's own config has that size already.
     if not (size := run.image_size if options.config else options.image_size):
         return

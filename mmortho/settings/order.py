@@ -4,7 +4,7 @@ import copy
 
 from mmengine.config import Config
 
-from . import backbone, data, epochs, families, flags, recipe
+from . import backbone, data, epochs, families, flags, labels, picks, recipe
 from .blame import blaming_the_config
 from .config_files import as_run_config, read_config
 from .embedded import embedded_config
@@ -32,8 +32,9 @@ def configure(options: Options) -> Run:
     run = _read(options)
     with blaming_the_config("The options do not suit the config"):
         data.point_at_data(run)
-        data.fit_to_data(run)
+        labels.fit_to_data(run)
 
+        picks.pick_size_and_length(run)
         recipe.use_safe_parts(run)
         recipe.fit_rate_to_batch(run)
         epochs.fit_schedule_to_epochs(run)

@@ -6,7 +6,7 @@ from mmengine.config import Config, ConfigDict
 
 SPLITS = ("train", "val", "test")
 OUR_DATASETS = ("CocoFormatDataset", "ClassFolderDataset")
-LOCATION = ("data_root", "ann_file", "data_prefix")
+LOCATION = ("data_root", "ann_file", "data_prefix", "label_format", "subset")
 
 
 def nested_dicts(node: object) -> Iterator[ConfigDict]:

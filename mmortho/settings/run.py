@@ -3,13 +3,17 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 import torch
 from mmengine.config import Config
 
-from ..weights import Checkpoint
+from ..data.images import PixelRange
+from ..data.records import Split
+from ..weights import Checkpoint, read_checkpoint
+from ..weights.latest import latest_checkpoint
 from .config_files import RunConfig
 from .overrides import apply_overrides
 
@@ -24,6 +28,7 @@ class Options:
     overrides: Mapping[str, object] = field(default_factory=dict)
 
     data: str | None = None
+    split: str | None = None
     all_images: bool = False
     work_dir: str | None = None
     launcher: str | None = None
@@ -61,6 +66,17 @@ class Run:
     # The config has these already. A checkpoint records them for another config, named later.
     image_size: int | None = None
     detection_limit: int | None = None
+    pixel_range: PixelRange | None = None  # Empty is by the image's type; None is not known.
+    train_split: Split | None = None
+    epochs: int | None = None  # The option's, or the recipe's pick
+
+    @cached_property
+    def resumed(self) -> Checkpoint | None:
+        """The run that goes on, without its tensors."""
+        path = self.options.resume
+        if path is True:
+            path = str(latest_checkpoint(self.preview().work_dir) or "")
+        return Checkpoint(path, {"meta": read_checkpoint(path).meta}) if path else None
 
     def preview(self) -> RunConfig:
         """The config so far, as the user's overrides will leave it. Changing it does nothing."""

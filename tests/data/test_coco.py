@@ -6,8 +6,8 @@ from helpers import SHARED, coco, needs_shared, write_coco
 from pycocotools import mask as rle
 
 from mmortho import UserError
-from mmortho.data import json_file
-from mmortho.data.coco import read_coco
+from mmortho.data import label_files
+from mmortho.data.formats.coco import read_coco
 
 PAINTED = {"size": [48, 64], "counts": [48 * 4 + 5, 30, 48 * 64 - 48 * 4 - 35]}
 
@@ -161,6 +161,6 @@ def test_unreadable_files(content, named, tmp_path):
 
 def test_an_oversized_file_is_refused_unread(tmp_path):
     with open(tmp_path / "a.json", "wb") as file:
-        file.truncate(json_file.MAX_BYTES + 1)
+        file.truncate(label_files.MAX_BYTES + 1)
     with pytest.raises(UserError, match="limit of 4 GiB"):
         read_coco(tmp_path / "a.json")

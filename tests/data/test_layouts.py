@@ -47,7 +47,9 @@ def sizes(summary):
 )
 def test_layouts_with_splits(name, files, root, check):
     for (path, images), count in zip(files.items(), (5, 3, 2), strict=False):
-        write_coco(root / path, coco(count), root / images)
+        for image in (document := coco(count))["images"]:
+            image["file_name"] = f"{count}_{image['file_name']}"
+        write_coco(root / path, document, root / images)
     if name == "COCO 2017":
         write_coco(root / "annotations/person_keypoints_val2017.json", coco())
     summary = check(root)
@@ -138,7 +140,7 @@ def test_the_summary_counts_what_was_mended(root, check, tmp_path):
 @pytest.mark.parametrize("val", ["val", "valid", "test", "Validation"])
 def test_class_folders_with_splits(val, root, check):
     for name in ("train/cat/1.JPG", "train/cat/sub/2.jpeg", "train/dog/1.png", f"{val}/dog/1.jpg"):
-        write_image(root / name)
+        write_image(root / name, seed=list(name.encode()))
     write_image(root / "train/.ipynb_checkpoints/1.jpg")
     for junk in (".DS_Store", "cat/Thumbs.db", "cat/._1.jpg"):
         (root / "train" / junk).write_text("junk")
@@ -157,7 +159,7 @@ def test_class_folders_without_splits_even_if_a_class_is_called_train(root, chec
 def test_folders_that_hold_no_data_set(root):
     assert "no folder" in refusal("check-data", root / "absent")
     write_image(root / "1.jpg")
-    assert "neither a COCO-format annotation file nor" in refusal("check-data", root)
+    assert "nor a folder per class" in refusal("check-data", root)
     write_image(root / "train/cat/1.jpg")
     write_image(root / "train/cat/2.jpg")
     write_image(root / "val/1.jpg")

@@ -11,7 +11,7 @@ from helpers import assert_same_weights, mmortho, refusal, small_config, weights
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 
-from mmortho.engine.work_folder import latest_checkpoint
+from mmortho.weights.latest import latest_checkpoint
 
 
 @HOOKS.register_module(force=True)

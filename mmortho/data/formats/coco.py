@@ -1,35 +1,39 @@
-"""The one reader of COCO-format annotations, for training, evaluation and checking."""
+"""COCO JSON, as COCO, Roboflow, CVAT, Label Studio and others arrange it."""
 
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..errors import UserError
-from .json_file import collector_paused, read_json
-from .objects import fit_to_image, read_object
-from .records import Sample, Split, class_name, id_key
+from ...errors import UserError
+from ..image_paths import locate_images
+from ..images import check_images, image_size
+from ..label_files import collector_paused, each_entry, read_json
+from ..objects import fit_to_image, make_object, read_box, read_mask, require_whole_runs
+from ..records import Place, Sample, Split, class_name, id_key
+from .coco_folders import find
+
+__all__ = ["find", "read", "read_coco"]
+_BACKGROUNDS = ("background", "_background_", "__background__")
 
 
-def each_entry(path: Path, section: str, entries: Any, read: Callable[[dict], None]) -> None:
-    """Call ``read`` on each entry, and turn what it raises into a message that says where."""
-    if not isinstance(entries, list):
-        raise UserError(f'{path} is not a COCO file: it has no list of "{section}".')
-    for index, entry in enumerate(entries):
-        try:
-            if not isinstance(entry, dict):
-                raise TypeError(f"it is {entry!r:.60}, not an object")
-            read(entry)
-        except KeyError as error:
-            raise UserError(f'{path}: {section}[{index}] has no "{error.args[0]}".') from None
-        except (TypeError, ValueError, OverflowError) as error:
-            raise UserError(f"{path}: {section}[{index}]: {error}.") from None
-
-
-def _is_set(flag: Any) -> bool:
-    if flag not in (None, 0, 1, "0", "1"):
-        raise ValueError(f"iscrowd must be 0 or 1, got {flag!r}")
+def _is_set(entry: dict, key: str) -> bool:
+    if (flag := entry.get(key)) not in (None, 0, 1, "0", "1"):
+        raise ValueError(f"{key} must be 0 or 1, got {flag!r}")
     return flag in (1, "1")
+
+
+def _fit_to_images(samples: list[Sample], source: Path | str, notes: Counter[str]) -> None:
+    """Clipping would hide boxes that were written as corners."""
+    boxes = [(item.box, s.size) for s in samples if s.size for item in s.objects]
+    if all(x < w <= right + 1 and y < h <= bottom + 1 for (x, y, w, h), (right, bottom) in boxes):
+        far = sum(max((x + w) / s[0], (y + h) / s[1]) > 1.1 for (x, y, w, h), s in boxes)
+        if far > len(boxes) / 10:
+            raise UserError(
+                f"{source}: {far} of {len(boxes)} boxes end far outside their image, yet all fit "
+                "as x1, y1, x2, y2. COCO's bbox is x, y, width, height."
+            )
+    for sample in samples:
+        fit_to_image(sample, notes)
 
 
 class _Reader:
@@ -67,17 +71,32 @@ class _Reader:
         if sample is None:
             self.notes["objects of unlisted images dropped"] += 1
             return
-        crowd = _is_set(entry.get("iscrowd"))
+        crowd, attributes = _is_set(entry, "iscrowd"), entry.get("attributes")
+        attributes = attributes if isinstance(attributes, dict) else {}
         # CVAT marks every painted mask as a crowd, and gives each object this attribute.
-        if crowd and (self.only_crowds or "occluded" in (entry.get("attributes") or ())):
+        if crowd and (self.only_crowds or "occluded" in attributes):
             crowd = False
             self.notes["masks marked as crowds taken as objects"] += 1
-        sample.objects.append(
-            read_object(entry, self.names[category], crowd, sample.size, self.notes)
+        require_whole_runs(mask := read_mask(entry.get("segmentation"), sample.size))
+        box = read_box(entry["bbox"]) if entry.get("bbox") or not mask else None
+        item = make_object(
+            self.names[category],
+            box,
+            mask,
+            sample.size,
+            self.notes,
+            crowd=crowd or _is_set(entry, "ignore"),
+            area=(area := float(entry.get("area") or 0)),
+            rotation=float(attributes.get("rotation") or 0),
         )
+        if box is None:
+            self.notes["boxes taken from their masks"] += 1
+        if item.area and not area > 0:
+            self.notes["areas filled in"] += 1
+        sample.objects.append(item)
 
     def classes(self) -> tuple[str, ...]:
-        """The names in the order of their ids, without Roboflow's unannotated root category."""
+        """The names in the order of their ids, without an unannotated root or background."""
         parents = Counter(class_name(c.get("supercategory")) for c in self.categories.values())
         names = []
         for key in sorted(self.names, key=lambda key: (len(key), key)):
@@ -86,6 +105,8 @@ class _Reader:
                 self.notes["unannotated root category dropped"] += 1
                 # It may share a real class's name, whose id must win.
                 self.names = {key: name, **self.names}
+            elif name.lower() in _BACKGROUNDS and key not in self.used:
+                self.notes["unannotated background category dropped"] += 1
             else:
                 names.append(name)
         if repeats := len(names) - len(set(names)):
@@ -113,8 +134,7 @@ class _Reader:
             raise UserError(f"{self.path}: every box is within 0 to 1. COCO boxes are in pixels.")
         if entries and not boxes:
             raise UserError(f'{self.path}: no annotation\'s image_id is among the "images".')
-        for sample in samples:
-            fit_to_image(sample, self.notes)
+        _fit_to_images(samples, self.path, self.notes)
         return Split(str(self.path), self.classes(), samples, self.notes, self.names)
 
 
@@ -122,3 +142,17 @@ class _Reader:
 def read_coco(path: str | Path) -> Split:
     """Read an annotation file, mending what labelling tools get wrong. No image is opened."""
     return _Reader(Path(path)).read()
+
+
+def read(place: Place) -> Split:
+    split = read_coco(str(place.annotations))
+    if not split.samples or not split.classes:
+        raise UserError(f"{place} lists no images, or no categories.")
+    locate_images(split, place.images)
+    unsized = [sample for sample in split.samples if sample.size is None]
+    check_images([(sample.path, None) for sample in unsized])
+    for sample in unsized:
+        sample.size = image_size(sample.path)
+        split.notes["image sizes filled in"] += 1
+    _fit_to_images(unsized, split.source, split.notes)
+    return split
