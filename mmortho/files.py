@@ -17,20 +17,23 @@ from .errors import UserError
 
 LEDGER = ".mmortho-outputs"
 _SAMPLED_BYTES = 2**22
-_DIGITS = 24
 
 Purpose = Literal["run", "model", "results", "picture", "sheet", "explanation", "demo data"]
+
+
+def _name_key(name: str) -> bytes:
+    return hashlib.sha256(os.fsencode(name)).hexdigest()[:12].encode()
 
 
 def _entry(name: str, purpose: Purpose, contents: Path) -> bytes:
     """A line of the ledger. Of a large file, only the size and the two ends are hashed."""
     size = contents.stat().st_size
-    digest = hashlib.sha256(os.fsencode(f"{name}/{size}/"))
+    digest = hashlib.sha256(f"{size}/".encode())
     with contents.open("rb") as file:
         digest.update(file.read(_SAMPLED_BYTES))
         file.seek(max(size - _SAMPLED_BYTES, file.tell()))
         digest.update(file.read())
-    return f"{digest.hexdigest()[:_DIGITS]} {purpose}".encode()
+    return _name_key(name) + f" {digest.hexdigest()[:24]} {purpose}".encode()
 
 
 def _entries(folder: Path) -> set[bytes]:
@@ -114,9 +117,14 @@ def claim(path: str | Path, purpose: Purpose, inputs: Iterable[str | Path] = ())
 
 def our_outputs(folder: Path, names: Iterable[str]) -> set[str]:
     """Those of a folder's files that are a command's output, and so no data."""
-    digests = {entry[:_DIGITS] for entry in _entries(folder) if not entry.endswith(b"demo data")}
-    files = (folder / name for name in names if digests and (folder / name).is_file())
-    return {path.name for path in files if _entry(path.name, "run", path)[:_DIGITS] in digests}
+    lines = [entry.split()[:2] for entry in _entries(folder) if not entry.endswith(b"demo data")]
+    listed, keys = set(map(tuple, lines)), {line[0] for line in lines if line}
+    files = (folder / name for name in names if keys and _name_key(name) in keys)
+    return {
+        p.name
+        for p in files
+        if p.is_file() and tuple(_entry(p.name, "run", p).split()[:2]) in listed
+    }
 
 
 def adopt(paths: Iterable[Path], purpose: Purpose) -> None:

@@ -18,9 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..data.images import check_images
+    from ..data.images import check_images, measure_pixel_range
     from ..data.layouts import find_layout, require_shared_classes
-    from ..data.pixel_range import measure_pixel_range
     from ..data.sharing import shared_reads
     from ..data.summary import describe, summarise
 

@@ -14,7 +14,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ..data.images import image_size, read_image
-    from ..data.pixel_range import measure_pixel_range
 
     image_size(args.image)  # A wrong path is told before the model loads.
 
@@ -22,9 +21,7 @@ def run(args: argparse.Namespace) -> None:
     from ..deploy.observation import observe
 
     trained = arguments.load_trained(args)
-    scale = trained.run.pixel_range
-    image = read_image(args.image, measure_pixel_range([args.image]) if scale is None else scale)
-    seen = observe(trained, image)
+    seen = observe(trained, read_image(args.image, trained.run.pixel_range))
     for path in draw_explanation(seen, Path(args.out), args.image):
         print(path)
     if not seen.activations:

@@ -36,6 +36,7 @@ def source_of(cfg: Mapping[str, Any]) -> Source:
         "coco" if annotations else cfg.get("label_format") or "class_folders",
         cfg.get("holdout"),
         tuple(cfg.get("leave_out") or ()),
+        bool(cfg.get("split_copies")),
     )
 
 
@@ -91,6 +92,7 @@ class _SourceDataset(BaseDataset):
         leave_out: The names of images to skip.
         pixel_range: The values that become black and white, in images of more than 8 bits.
         holdout: ``"train"`` or ``"val"`` takes that part of data that has no validation split.
+        split_copies: Let the hold-out part the copies of one photo.
         check_images: Open every image before training starts.
     """
 
@@ -108,14 +110,15 @@ class _SourceDataset(BaseDataset):
         label_format: str | None = None,
         subset: str | None = None,
         leave_out: Sequence[str] = (),
-        pixel_range: PixelRange | None = None,
+        split_copies: bool = False,
+        pixel_range: PixelRange | None = (),
         **base: Any,
     ) -> None:
         if backend_args:
             raise UserError(f"{type(self).__name__} reads local files; got {backend_args=}.")
         place = dict(data_root=data_root, ann_file=ann_file, data_prefix=data_prefix, subset=subset)
         part = dict(label_format=label_format, holdout=holdout, leave_out=leave_out)
-        self.source = source_of({**place, **part})
+        self.source = source_of({**place, **part, "split_copies": split_copies})
         self.check_images, self.pixel_range = check_images, pixel_range
         super().__init__(ann_file, data_root=data_root, data_prefix={}, pipeline=pipeline, **base)
 

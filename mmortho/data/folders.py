@@ -35,6 +35,12 @@ def _holds_only_outputs(folder: Path) -> bool:
     return (folder / LEDGER).exists() and not any(walk_files(folder))
 
 
+def files_in(folder: Path) -> list[Path]:
+    with os.scandir(folder) as entries:
+        names = {entry.name for entry in entries if entry.is_file() and not is_junk(entry.name)}
+    return [folder / name for name in sorted(names - our_outputs(folder, names))]
+
+
 def subfolders(folder: Path) -> list[Path]:
     with os.scandir(folder) as entries:
         found = [Path(e.path) for e in entries if e.is_dir() and not is_junk(e.name)]

@@ -1,9 +1,10 @@
 """Reading and checking image files."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +12,14 @@ from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageErr
 from tqdm import tqdm
 
 from ..errors import UserError, some_of
+from .pixel_range import PixelRange, as_bytes, range_of
 
 MAX_PIXELS = 80_000_000
 
 Size = tuple[int, int]  # (width, height)
 QUARTER_TURNS = (5, 6, 7, 8)  # The EXIF orientations that swap the sides
-# The values of a deep image that become black and white. Its maximum lies just below the second.
-PixelRange = Sequence[float]
+_MAY_BE_DEEP = (".png", ".tif", ".tiff", ".pgm")
+_OPENED, _DECODED = 512, 64
 
 
 @contextmanager
@@ -83,25 +85,25 @@ def _deep_values(image: Image.Image, path: str | Path) -> np.ndarray:
     return values
 
 
-def deep_values(path: str | Path) -> np.ndarray | None:
-    """The values of an image that has more than 8 bits a channel; None for any other."""
-    with _opened(path) as image:
-        return _deep_values(image, path) if _is_deep(image) else None
+def measure_pixel_range(paths: Iterable[str]) -> tuple[float, float] | None:
+    """One range for a data set's deep images, from a spread of them; None if none is found."""
+    candidates = sorted(path for path in paths if path.lower().endswith(_MAY_BE_DEEP))
+
+    def deep() -> Iterator[np.ndarray]:
+        for index in np.random.default_rng(0).permutation(len(candidates))[:_OPENED]:
+            # Checking the images will report a faulty one.
+            with suppress(UserError), _opened(candidates[index]) as image:
+                if _is_deep(image):
+                    yield _deep_values(image, candidates[index])
+
+    return range_of(islice(deep(), _DECODED))
 
 
-def read_image(path: str | Path, pixel_range: PixelRange | None = None) -> np.ndarray:
-    """Decode to upright (H, W, 3) BGR bytes, as the hosts' pipelines expect.
-
-    Without a ``pixel_range``, deep integers run to 65535 and floats to 255.
-    """
+def read_image(path: str | Path, pixel_range: PixelRange | None = ()) -> np.ndarray:
+    """Decode to upright (H, W, 3) BGR bytes, as the hosts' pipelines expect."""
     with _opened(path) as image:
         if _is_deep(image):
-            values = _deep_values(image, path)
-            low, high = pixel_range or (0, 256 if values.dtype.kind == "f" else 2**16)
-            scaled = (np.nan_to_num(values.astype(np.float32), nan=low) - low) * (
-                256 / (high - low)
-            )
-            grey_or_colour = np.atleast_3d(scaled.clip(0, 255).astype(np.uint8))
+            grey_or_colour = np.atleast_3d(as_bytes(_deep_values(image, path), pixel_range))
             return grey_or_colour.repeat(3 // grey_or_colour.shape[2], axis=2)
         ImageOps.exif_transpose(image, in_place=True)
         image = image if image.mode == "RGB" else image.convert("RGB")

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import UserError, some_of
-from .folders import ROLES, is_junk, subfolders
+from .folders import ROLES, files_in, subfolders
 from .formats import FORMATS, coco
+from .formats.coco_folders import is_certain
 from .formats.yolo_settings import settings_of
 from .listing import Listing
 from .records import Found, Split
@@ -77,8 +78,7 @@ def _layout(root: Path, label_format: str, found: Found) -> Layout:
 def _unwrapped(root: Path) -> Path:
     """An archive often unpacks to a folder that holds nothing but the data set's own."""
     inside = subfolders(root)
-    files = [path for path in root.iterdir() if path.is_file() and not is_junk(path.name)]
-    if files or len(inside) != 1 or inside[0].name.lower() in ROLES:
+    if files_in(root) or len(inside) != 1 or inside[0].name.lower() in ROLES:
         return root
     has_settings = any(inside[0].glob("*.json")) or any(inside[0].glob("*.yaml"))
     return inside[0] if subfolders(inside[0]) or has_settings else root
@@ -86,16 +86,15 @@ def _unwrapped(root: Path) -> Path:
 
 def _detection_labels(listing: Listing, expected: bool) -> tuple[str, Found] | None:
     """A COCO file or a YOLO settings file speaks for the folder. Other formats must be alone."""
-    if found := coco.find(listing):
-        return "coco", found
+    in_coco = coco.find(listing, expected)
+    if in_coco and is_certain(in_coco):
+        return "coco", in_coco
     formats = ("yolo",) if settings_of(listing) and listing.labels(".txt") else _PER_IMAGE
     readings = [(name, found) for name in formats if (found := FORMATS[name].find(listing))]
     if len(readings) > 1:
         first, second = (found.name for _, found in readings[:2])
         raise UserError(f"{listing.root} has both {first} and {second} labels. Move one kind away.")
-    if not readings and expected and (found := coco.find(listing, expected=True)):
-        return "coco", found
-    return readings[0] if readings else None
+    return readings[0] if readings else in_coco and ("coco", in_coco)
 
 
 def find_layout(folder: str | Path, task: str | None = None) -> Layout:
@@ -107,6 +106,7 @@ def find_layout(folder: str | Path, task: str | None = None) -> Layout:
     if task != "classification" and (labels := _detection_labels(listing, task == "detection")):
         return _layout(root, *labels)
     if task != "detection":
+        # Asking the formats would walk all of an ImageNet.
         signs = ("annotations/*.json", "*/_annotations.coco.json", "Annotations/*.xml")
         if any(any(root.glob(sign)) for sign in (*signs, "labels/**/*.txt", "*/labels/*.txt")):
             if task:

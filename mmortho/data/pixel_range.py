@@ -1,36 +1,44 @@
-"""One scale for all of a data set's images that have more than 8 bits a channel."""
+"""The values that become black and white, in images of more than 8 bits a channel."""
 
 import math
-from collections.abc import Iterable
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ..errors import UserError
-from .images import deep_values
-
-_MAY_BE_DEEP = (".png", ".tif", ".tiff", ".pgm")
-_OPENED, _DECODED = 512, 64
+# Empty is by the type: integers run to 65535, and floats to 255. None is each image's own.
+PixelRange = Sequence[float]
 
 
-def measure_pixel_range(paths: Iterable[str | Path]) -> tuple[float, float] | None:
-    """The smallest usual range that holds a spread of the images; None if none is deep."""
-    candidates = sorted(path for path in map(str, paths) if path.lower().endswith(_MAY_BE_DEEP))
-    chosen = np.random.default_rng(0).permutation(len(candidates))[:_OPENED]
+def _ends(values: np.ndarray) -> tuple[float, float]:
+    low, high = float(values.min()), float(values.max())
+    if (
+        low < 0
+        and low < high
+        and (rest := float(values[values > low].min())) - low > 10 * (high - rest)
+    ):
+        low = rest  # Far below all others, such as -9999, a value marks missing data.
+    return low, high
+
+
+def range_of(images: Iterable[np.ndarray]) -> tuple[float, float] | None:
+    """The smallest usual range that holds these images' values."""
     ends, whole = [], True
-    for index in chosen:
-        with suppress(UserError):  # Checking the images will report it.
-            values = deep_values(candidates[index])
-            if values is not None and (values := values[np.isfinite(values)]).size:
-                ends.append((float(values.min()), float(values.max())))
-                whole &= values.dtype.kind != "f"
-        if len(ends) == _DECODED:
-            break
+    for image in images:
+        if (values := image[np.isfinite(image)]).size:
+            ends.append(_ends(values))
+            whole = whole and bool((values % 1 == 0).all())
     if not ends:
         return None
-    low, high = min(min(end[0] for end in ends), 0), max(end[1] for end in ends)
-    if not whole and high < 2:
+    low, high = min(min(end[0] for end in ends), 0), max(max(end[1] for end in ends), 0)
+    if high <= 1 or not whole:
         return low, max(high, 1.0)
-    # Sensors have an even number of bits.
-    return low, 2 ** max(2 * math.ceil(math.log2(max(high, 0) + 1) / 2), 8)
+    return low, 2 ** max(2 * math.ceil(math.log2(high + 1) / 2), 8)  # Sensors' bits are even.
+
+
+def as_bytes(values: np.ndarray, pixel_range: PixelRange | None) -> np.ndarray:
+    pixel_range = range_of([values]) if pixel_range is None else pixel_range
+    low, high = pixel_range or (0, 256 if values.dtype.kind == "f" else 2**16)
+    scaled = (np.nan_to_num(values.astype(np.float64), nan=low).clip(low, high) - low) / (
+        high - low
+    )
+    return (256 * scaled).clip(0, 255).astype(np.uint8)

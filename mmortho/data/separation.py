@@ -27,7 +27,7 @@ def _lowest_hash(names: Sequence[str]) -> bytes:
     return min(hashlib.sha256(name.encode(errors="replace")).digest() for name in names)
 
 
-def hold_out(samples: Sequence[Sample], part: str) -> list[Sample]:
+def hold_out(samples: Sequence[Sample], part: str, split_copies: bool = False) -> list[Sample]:
     """The ``"train"`` or ``"val"`` part of data that has no validation split.
 
     A hash of the file name decides, so the parts do not depend on ids, order or the run's seed.
@@ -40,7 +40,7 @@ def hold_out(samples: Sequence[Sample], part: str) -> list[Sample]:
         groups[sample.label].append(sample.file_name)
     held: set[str] = set()
     for names in groups.values():
-        photos = sorted(_photos(names), key=_lowest_hash)
+        photos = sorted([[n] for n in names] if split_copies else _photos(names), key=_lowest_hash)
         held.update(*photos[: max(round(len(photos) * HELD_OUT_SHARE), len(photos) > 1)])
     if not held:
         raise UserError("There are too few images to hold some out for validation.")

@@ -18,6 +18,7 @@ class Source(Place):
     label_format: str = "coco"
     holdout: str | None = None
     leave_out: tuple[str, ...] = ()  # By file_name
+    split_copies: bool = False  # Hold out file by file, as format 1's models were trained.
 
     def exists(self) -> bool:
         return os.path.exists(self.annotations or self.images)
@@ -27,10 +28,11 @@ class Source(Place):
             raise UserError(f"There is no data at {self}.")
         if self.label_format not in FORMATS:
             raise UserError(f"label_format must be in {tuple(FORMATS)}, got {self.label_format!r}.")
-        whole = replace(self, holdout=None, leave_out=())
+        whole = replace(self, holdout=None, leave_out=(), split_copies=False)
         split = shared(whole, lambda: FORMATS[self.label_format].read(whole))
         if self.holdout:
-            split = replace(split, samples=hold_out(split.samples, self.holdout), held_out=True)
+            samples = hold_out(split.samples, self.holdout, self.split_copies)
+            split = replace(split, samples=samples, held_out=True)
         if left_out := set(self.leave_out):
             kept = [sample for sample in split.samples if sample.file_name not in left_out]
             note = "images left out, as they are scored too"

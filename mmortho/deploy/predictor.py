@@ -20,7 +20,6 @@ from tqdm import tqdm
 from ..data.folders import walk_images
 from ..data.images import QUARTER_TURNS, image_orientation, read_image
 from ..data.pictures import Mark, claim_pictures, draw, save_picture
-from ..data.pixel_range import measure_pixel_range
 from ..errors import UserError
 from ..evaluation.detections import Entry
 from ..evaluation.entries import entries_of, marks_of
@@ -149,12 +148,8 @@ class Predictor:
     def _inputs(
         self, paths: Mapping[str, Path], pool: ThreadPoolExecutor, ahead: int, faults: list[str]
     ) -> Iterator[_Input]:
-        scale = (
-            measure_pixel_range(paths.values()) if self.pixel_range is None else self.pixel_range
-        )
-
         def load(image_id: int, name: str) -> _Input:
-            pixels = read_image(paths[name], scale)
+            pixels = read_image(paths[name], self.pixel_range)
             about: Entry = {"file_name": name}
             if (orientation := image_orientation(paths[name])) in QUARTER_TURNS:
                 about |= {"orientation": orientation, "image_size": list(pixels.shape[1::-1])}

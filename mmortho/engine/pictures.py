@@ -61,7 +61,7 @@ class PictureHook(Hook):
         classes = self.dataset.metainfo["classes"]
         for sample in outputs:
             if path := sample.get("img_path"):
-                pixels = read_image(path, getattr(self.dataset, "pixel_range", None))
+                pixels = read_image(path, getattr(self.dataset, "pixel_range", ()))
             else:  # CIFAR's archive
                 path = str(sample.sample_idx)
                 pixels = self.dataset.get_data_info(sample.sample_idx)["img"][..., ::-1]

@@ -40,6 +40,7 @@ def describe_data(runner: Runner) -> dict[str, object]:
         "train": _fingerprint(runner.train_dataloader.dataset),
         "val": runner.val_loop and _fingerprint(runner.val_dataloader.dataset),
         "held_out": any(dataset_cfg(runner.cfg, split).get("holdout") for split in SPLITS),
+        "split_copies": bool(dataset_cfg(runner.cfg, "train").get("split_copies")),
     }
 
 

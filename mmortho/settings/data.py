@@ -7,9 +7,11 @@ from mmengine.config import Config, ConfigDict
 
 from ..data.datasets import source_of
 from ..data.fingerprint import shares_images
-from ..data.layouts import Layout, find_layout
+from ..data.folders import split_role
+from ..data.layouts import find_layout
 from ..data.sources import Source
 from ..errors import UserError
+from ..weights import Checkpoint
 from . import families
 from .parts import (
     LOCATION,
@@ -21,6 +23,7 @@ from .parts import (
     metrics,
     nested_dicts,
     preprocessor_cfg,
+    scored_kinds,
     type_name,
 )
 from .run import Run
@@ -40,16 +43,31 @@ def our_datasets(cfg: Config) -> dict[str, ConfigDict]:
     return {split: data for split, data in found.items() if type_name(data) in OUR_DATASETS}
 
 
-def _scored_source(run: Run, layout: Layout) -> Source:
-    """A single split is scored whole, unless the checkpoint was trained on the rest of it."""
-    whole, checkpoint = replace(layout.val, holdout=None), run.options.checkpoint
-    if checkpoint is None or not layout.val.holdout or run.options.split == "test":
-        return layout.scored(run.options.split)
+def _trained_on_the_rest(checkpoint: Checkpoint, source: Source) -> bool:
     known = checkpoint.meta.get("data") or {}
-    if run.options.all_images or not known.get("held_out"):
-        return whole
-    paths = (sample.path for sample in whole.read().samples)
-    return layout.val if "train" not in known or shares_images(known["train"], paths) else whole
+    if not known.get("held_out"):
+        return False
+    if "train" not in known:  # Format 1 has no fingerprint, so only a folder's name can tell.
+        return split_role(os.path.basename(source.images)) not in ("val", "test")
+    paths = (sample.path for sample in replace(source, holdout=None).read().samples)
+    return shares_images(known["train"], paths)
+
+
+def _settle_hold_out(run: Run) -> None:
+    """A single split is scored whole, unless the model is trained on the rest of it."""
+    checkpoint, wanted = run.options.checkpoint, our_datasets(run.preview())
+    for split, dataset in our_datasets(run.cfg).items():
+        if not dataset.get("holdout") or split not in wanted:
+            continue
+        source = source_of(wanted[split])
+        if run.options.job == "test" and checkpoint and split == "test":
+            whole = run.options.all_images or not _trained_on_the_rest(checkpoint, source)
+        else:
+            whole = "train" in wanted and str(source) != str(source_of(wanted["train"]))
+        if whole:
+            dataset.holdout = None
+        if run.model and (run.model.meta.get("data") or {}).get("split_copies"):
+            dataset.split_copies = True
 
 
 def _point(cfg: Config, dataset: ConfigDict, source: Source, root: str, test_mode: bool) -> None:
@@ -80,9 +98,7 @@ def use_our_metric(cfg: Config, split: str) -> None:
     """Score the kinds that the config does, by ``CocoScores``."""
     if is_classifier(cfg) or metrics(cfg, split, "CocoScores"):
         return
-    asked = str([metric.get("metric") for metric in nested_dicts(cfg.get(f"{split}_evaluator"))])
-    kinds = [kind for kind in ("bbox", "segm") if kind in asked] or ["bbox"]
-    cfg[f"{split}_evaluator"] = dict(type="mmortho.CocoScores", metric=kinds)
+    cfg[f"{split}_evaluator"] = dict(type="mmortho.CocoScores", metric=scored_kinds(cfg, split))
 
 
 def _use_folder(run: Run, folder: str) -> None:
@@ -93,15 +109,12 @@ def _use_folder(run: Run, folder: str) -> None:
     if run.options.job == "train":
         layout = layout.without_leaks()
     run.layout = layout.name
-    scored = _scored_source(run, layout)
+    scored = layout.scored(run.options.split)
     for split in SPLITS if run.options.job == "train" else ("val", "test"):
         if not (dataset := dataset_cfg(cfg, split)):
             continue
         families.require_plain_inputs(cfg, split)
         source = (layout.train if split == "train" else None) or scored
-        files = (f"{split}_dataloader.dataset.{key}" for key in ("ann_file", "data_prefix"))
-        if split != "train" and run.is_overridden(*files):  # Other data has nothing to hold out.
-            source = replace(source, holdout=None)
         _point(cfg, dataset, source, str(layout.root), test_mode=split != "train")
         if split != "train":
             use_our_metric(cfg, split)
@@ -150,3 +163,4 @@ def point_at_data(run: Run) -> None:
     if not isinstance(run.options.config, Config):  # A host's script does not say what it will run.
         for split in splits_read(run):
             _require_data(run.preview(), split)
+    _settle_hold_out(run)

@@ -24,6 +24,7 @@ from .parts import (
     metrics,
     nested_dicts,
     preprocessor_cfg,
+    scored_kinds,
     type_name,
     without_initial_weights,
 )
@@ -79,8 +80,7 @@ def portable_config(source: Config | ConfigDict) -> RunConfig:
             cfg.test_dataloader[key] = min(number, most)
 
     if not is_classifier(cfg):
-        asked = str([m.get("metric") for m in nested_dicts(source.get("test_evaluator"))])
-        cfg.test_evaluator.metric = [kind for kind in ("bbox", "segm") if kind in asked] or "bbox"
+        cfg.test_evaluator.metric = scored_kinds(source, "test")
     for metric in metrics(source, "test", "Accuracy", "CocoScores"):
         cfg.test_evaluator.update({k: metric[k] for k in ("topk", "max_dets") if k in metric})
 

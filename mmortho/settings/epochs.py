@@ -53,7 +53,10 @@ def _stretch_the_rest(cfg: Config, factor: float) -> None:
     for hook in nested_dicts(cfg.get("custom_hooks")):
         for key in hook.keys() & _HOOK_EPOCHS:
             hook[key] = int(hook[key] * factor)
-    loop = cfg.train_cfg
+    loop, saver = cfg.train_cfg, cfg.default_hooks.checkpoint or {}
+    for part, key in (loop, "val_interval"), (saver, "interval"):
+        if factor < 1 and part.get(key, 1) > 1 and part.get("by_epoch", True):
+            part[key] = max(int(part[key] * factor), 1)
     if loop.get("val_begin", 1) > 1:
         loop.val_begin = max(int(loop.val_begin * factor), 1)
     if changes := loop.get("dynamic_intervals"):

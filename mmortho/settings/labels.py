@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from mmengine.config import Config
 
 from ..data.datasets import source_of
+from ..data.images import measure_pixel_range
 from ..data.layouts import require_shared_classes
-from ..data.pixel_range import measure_pixel_range
 from ..data.records import Split, class_name
 from ..data.summary import all_classes, describe, summarise
 from ..errors import UserError, some_of
@@ -78,15 +78,14 @@ def _allow_for_dense_scenes(run: Run, splits: Sequence[Split]) -> None:
 
 def _fit_pixel_range(run: Run, splits: Mapping[str, Split]) -> None:
     """The overrides' or the config's; failing that the model's own, or the data's."""
-    model = run.options.checkpoint or run.resumed
+    model = run.model
     known = [dataset.get("pixel_range") for dataset in our_datasets(run.preview()).values()]
     known.append(model.meta.get("pixel_range") if model else None)
     run.pixel_range = next((each for each in known if each is not None), None)
-    if run.pixel_range is None and splits:
-        run.pixel_range = measure_pixel_range(s.path for s in next(iter(splits.values())).samples)
-    if run.pixel_range:
-        for dataset in our_datasets(run.cfg).values():
-            dataset.pixel_range = tuple(run.pixel_range)
+    if run.pixel_range is None and "train" in splits:
+        run.pixel_range = measure_pixel_range(sample.path for sample in splits["train"].samples)
+    for dataset in our_datasets(run.cfg).values():
+        dataset.pixel_range = run.pixel_range and tuple(run.pixel_range)
 
 
 def fit_to_data(run: Run) -> None:

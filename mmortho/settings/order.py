@@ -8,7 +8,7 @@ from . import backbone, data, epochs, families, flags, labels, picks, recipe
 from .blame import blaming_the_config
 from .config_files import as_run_config, read_config
 from .embedded import embedded_config
-from .image_size import set_image_size
+from .image_size import input_size, set_image_size
 from .overrides import apply_overrides, import_custom_modules, with_test_following_val
 from .run import Options, Run
 
@@ -45,6 +45,8 @@ def configure(options: Options) -> Run:
         flags.set_switches(run)
 
         apply_overrides(run.cfg, run.overrides)
+    if input_size(run.cfg) != (run.image_size, run.image_size):  # An override has won.
+        run.image_size = None
     if options.job == "train":
         families.require_what_training_needs(run.cfg)
     return run

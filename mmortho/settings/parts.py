@@ -41,6 +41,12 @@ def metrics(cfg: Config, split: str, *names: str) -> list[ConfigDict]:
     return [m for m in nested_dicts(cfg.get(f"{split}_evaluator")) if type_name(m) in names]
 
 
+def scored_kinds(cfg: Config, split: str) -> list[str]:
+    """Which of "bbox" and "segm" the config's metrics score; boxes, if they name neither."""
+    asked = str([metric.get("metric") for metric in nested_dicts(cfg.get(f"{split}_evaluator"))])
+    return [kind for kind in ("bbox", "segm") if kind in asked] or ["bbox"]
+
+
 def loads_files(dataset: ConfigDict) -> bool:
     """If not, its pipeline starts from RGB arrays, as CIFAR's does. Files are read as BGR."""
     steps = map(type_name, nested_dicts(dataset.get("pipeline")))

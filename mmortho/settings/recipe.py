@@ -4,18 +4,20 @@ import os
 
 from mmengine.config import ConfigDict
 
-from .parts import metrics, type_name
+from .parts import metrics, scored_kinds, type_name
 from .run import Run
 
 _PROCESS_COUNTS = {"pytorch": "WORLD_SIZE", "slurm": "SLURM_NTASKS", "mpi": "OMPI_COMM_WORLD_SIZE"}
 
 
 def _best_score(run: Run) -> str | None:
-    for metric in metrics(run.cfg, "val", "CocoScores", "CocoMetric"):
-        kinds = [kind for kind in ("segm", "bbox") if kind in metric.get("metric", "bbox")]
-        if kinds and not metric.get("format_only") and not metric.get("prefix"):
-            return f"coco/{kinds[0]}_mAP"
-    return "auto" if metrics(run.cfg, "val", "Accuracy") else None
+    wanted = run.preview()
+    for metric in metrics(wanted, "val", "CocoScores", "CocoMetric"):
+        kind = scored_kinds(wanted, "val")[-1]
+        is_usual = not metric.get("format_only") and not metric.get("prefix")
+        if is_usual and kind in metric.get("metric", "bbox"):
+            return f"coco/{kind}_mAP"
+    return "auto" if metrics(wanted, "val", "Accuracy") else None
 
 
 def use_safe_parts(run: Run) -> None:
@@ -31,7 +33,8 @@ def use_safe_parts(run: Run) -> None:
     )
     if type_name(saver) == "CheckpointHook":
         saver.type = "mmortho.SafeCheckpointHook"
-        saver.setdefault("save_best", _best_score(run))
+        if "save_best" not in saver or run.is_overridden("val_evaluator.metric"):
+            saver.save_best = _best_score(run)
 
 
 def fit_rate_to_batch(run: Run) -> None:

@@ -66,17 +66,26 @@ class Run:
     # The config has these already. A checkpoint records them for another config, named later.
     image_size: int | None = None
     detection_limit: int | None = None
-    pixel_range: PixelRange | None = None  # Empty is by the image's type; None is not known.
+    pixel_range: PixelRange | None = None
     train_split: Split | None = None
     epochs: int | None = None  # The option's, or the recipe's pick
 
     @cached_property
     def resumed(self) -> Checkpoint | None:
         """The run that goes on, without its tensors."""
-        path = self.options.resume
+        cfg, path = self.preview(), self.options.resume
+        if not path and cfg.get("resume") and self.options.job == "train":
+            path = cfg.get("load_from") or True
         if path is True:
-            path = str(latest_checkpoint(self.preview().work_dir) or "")
+            elsewhere = ((cfg.get("default_hooks") or {}).get("checkpoint") or {}).get("out_dir")
+            home = Path(elsewhere, Path(cfg.work_dir).name) if elsewhere else None
+            path = str(latest_checkpoint(cfg.work_dir, home) or "")
         return Checkpoint(path, {"meta": read_checkpoint(path).meta}) if path else None
+
+    @property
+    def model(self) -> Checkpoint | None:
+        """The trained model, or the resumed one, whose way of reading the data holds."""
+        return self.options.checkpoint or self.resumed
 
     def preview(self) -> RunConfig:
         """The config so far, as the user's overrides will leave it. Changing it does nothing."""

@@ -32,9 +32,9 @@ def twins(request):
 
 
 @pytest.mark.parametrize("speed_up", [optimize, accelerate])
-@pytest.mark.parametrize("name", ["conv1", "attn", "bn2", "conv3"])
+@pytest.mark.parametrize("name", ["conv1", "attn", "bn2", "conv2"])
 def test_a_pre_hook_that_returns_its_input_changes_nothing(name, speed_up):
-    model = speed_up(randomise_norms(KINDS["ortho-mod"]()).eval())
+    model = speed_up(randomise_norms(KINDS["fca"]()).eval())
     expected = model(X)
     for block in model.layer2:
         getattr(block, name).register_forward_pre_hook(lambda _, inputs: inputs[0])

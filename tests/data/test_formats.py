@@ -197,7 +197,7 @@ def ultralytics(settings):
     "settings",
     [
         "path: D:\\work\\pets\ntrain: images/train\nval: images/val\ntest:",
-        "train: /content/pets/images/train/\nval: [../images/val]\ntest: ../test/images",
+        "train: /content/training/pets/images/train/\nval: [../images/val]\ntest: ../test/images",
         "train: train.txt\nval: val.txt\ndownload: |\n  open('ran', 'w')",
         "download: !!python/object/apply:os.mkdir [ran]",
     ],
@@ -347,3 +347,35 @@ def test_real_exports(capsys):
         shutil.copytree(SHARED / "data/fruits_nuts_labels" / name, f"{name}/labels")
         (train, first), (val, second) = counts(capsys, name)
         assert (train, val, first + second) == (14, 4, total)
+
+
+@pytest.mark.parametrize(
+    "photos,masks,labels",
+    [("images", "annotations/trimaps", "annotations/xmls"), ("a/images", "a/masks", "a/labels")],
+)
+def test_labels_go_with_photos_and_not_with_masks_of_their_names(photos, masks, labels):
+    for number in range(5):
+        picture(f"data/{photos}/p{number}.jpg")
+        picture(f"data/{masks}/p{number}.png")
+        write(f"data/{labels}/p{number}.xml", voc())
+    assert {Path(s.path).suffix for s in find_layout("data").train.read().samples} == {".jpg"}
+
+
+def test_a_split_word_inside_a_folders_name_makes_no_split():
+    assert find_layout(pets("xml", site=5, field_test=5)).val.holdout
+
+
+@pytest.mark.parametrize("suffix", ["coco", *WRITERS])
+def test_stray_files_change_nothing(suffix):
+    clean = records(pets(suffix))
+    if suffix == "coco":
+        picture("data/train/labels.jpg")
+    else:
+        write("data/val/results.json", "[]")
+        write(f"data/train/deleted.{suffix}", WRITERS[suffix]())
+    assert records() == clean
+
+
+def test_every_split_numbers_the_classes_as_training_does():
+    data_set("data", "xml", dict(train=[PETS], val=[PETS[1:]]))
+    assert find_layout("data").val.read().category_ids(NAMES) == [1, 2]

@@ -1,5 +1,6 @@
 """Data that looks fine, and would be read wrongly."""
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -27,10 +28,10 @@ from pycocotools import mask as rle
 
 from mmortho import Predictor, predict
 from mmortho.catalog import HEADLINE_CONFIG
+from mmortho.data.datasets import source_of
 from mmortho.data.formats.coco import read_coco
-from mmortho.data.images import read_image
+from mmortho.data.images import measure_pixel_range, read_image
 from mmortho.data.layouts import find_layout
-from mmortho.data.pixel_range import measure_pixel_range
 from mmortho.weights import read_checkpoint
 
 GREY = np.arange(256, dtype=np.uint8).reshape(16, 16)
@@ -47,6 +48,8 @@ pytestmark = pytest.mark.usefixtures("here")
         ("a.tif", np.dstack([GREY] * 3).astype(np.uint16) * 64),
         ("a.tif", GREY.astype(np.float32) / 255),
         ("a.tif", GREY.astype(np.float32)),
+        ("a.tif", GREY.astype(np.float32) / 51),
+        ("a.tif", np.where(GREY, GREY / 255, -9999).astype(np.float32)),
     ],
 )
 def test_deep_images_look_like_the_clean_one_and_share_one_scale(name, values):
@@ -215,3 +218,30 @@ def test_a_pipeline_that_a_hook_switches_in_reads_images_as_the_first_did(shapes
         dataset.pipeline = Compose([dict(type="LoadImageFromFile", to_float32=True)])
     Image.fromarray(GREY.astype(np.uint16) * 16).save("deep.png")
     assert np.array_equal(dataset.pipeline(dict(img_path="deep.png"))["img"][..., 0], GREY)
+
+
+def test_a_model_that_saw_no_deep_image_scales_each_by_itself(classifier):
+    for name, factor in (
+        ("clean.png", np.uint8(1)),
+        ("a.png", np.uint16(4)),
+        ("b.png", np.uint16(256)),
+    ):
+        Image.fromarray(GREY * factor).save(name)
+    scores = [round(entry["score"], 5) for entry in predict(classifier[1], ".").results]
+    assert scores == scores[:3] * 3
+
+
+def test_format_1_is_scored_on_the_files_that_it_held_out():
+    for number in range(60):
+        name = f"{('blue', 'red')[number % 2]}/p{number // 6}_jpg.rf.{number:032x}.jpg"
+        write_image(f"data/{name}", seed=number)
+
+    def hash_of(path):
+        return hashlib.sha256(path.relative_to("data").as_posix().encode()).digest()
+
+    expected = {
+        p.name for c in Path("data").iterdir() for p in sorted(c.iterdir(), key=hash_of)[:6]
+    }
+    model = read_checkpoint(ROOT / "tests/fixtures/format_1.pth")
+    dataset = configured(None, checkpoint=model, job="test", data="data").test_dataloader.dataset
+    assert {Path(sample.path).name for sample in source_of(dataset).read().samples} == expected

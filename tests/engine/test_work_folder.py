@@ -82,11 +82,11 @@ def test_resuming_with_another_optimiser_gets_a_message(train, here):
 
 
 def test_a_copied_folder_resumes_its_own_files(train, capsys):
-    mmortho(*train())
-    shutil.copytree("run", "copy", ignore=shutil.ignore_patterns(".*"))
-    assert "run/epoch_1.pth" in Path("copy/last_checkpoint").read_text()
+    mmortho(*train("--epochs", 2))
+    shutil.copytree("run", "copy", ignore=shutil.ignore_patterns(".*", "epoch_2.pth"))
+    assert "run/epoch_2.pth" in Path("copy/last_checkpoint").read_text()
     capsys.readouterr()
-    mmortho(*train("--epochs", 2, "--resume", folder="copy"))
+    mmortho(*train("--epochs", 3, "--resume", folder="copy"))
     assert "copy/epoch_1.pth at epoch 1" in capsys.readouterr().out
-    assert Path("copy/epoch_2.pth").exists() and not Path("run/epoch_2.pth").exists()
+    assert Path("copy/epoch_3.pth").exists() and not Path("run/epoch_3.pth").exists()
     assert list(Path("run").glob("best_*"))

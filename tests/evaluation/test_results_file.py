@@ -72,7 +72,9 @@ def test_a_files_stem_serves_as_its_id(stem, capsys):
 
 def scored_images(checkpoint, data, *options):
     every_box = ["--cfg-options", "model.test_cfg.rcnn.score_thr=0"]
-    mmortho("test", checkpoint, "--data", data, "--out", "r.json", *every_box, *options)
+    mmortho(
+        "test", checkpoint, *["--data", data] * bool(data), "--out", "r.json", *every_box, *options
+    )
     return len({result["image_id"] for result in json.loads(Path("r.json").read_text())})
 
 
@@ -88,6 +90,12 @@ def test_a_single_split_is_scored_whole_unless_it_was_trained_on(detector, shape
 
     everything = single_split(shapes, "train2017", "everything")
     mmortho("train", detector[0], "--data", everything, "--work-dir", "run", *BRIEF)
+    other = ["--cfg-options", f"test_dataloader.dataset.data_root={test}"]
+    assert [scored_images("run/epoch_1.pth", None, *o) for o in ([], ["--all-images"], other)] == [
+        2,
+        8,
+        5,
+    ]
     Path(everything).rename("moved")
     assert scored_images("run/epoch_1.pth", "moved") == 2
     assert scored_images("run/epoch_1.pth", "moved", "--all-images") == 8

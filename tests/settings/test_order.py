@@ -158,3 +158,15 @@ def test_a_fault_of_ours_is_not_blamed_on_the_user(train, monkeypatch):
     monkeypatch.setattr("mmortho.engine.runner.HistoryHook", None)
     with pytest.raises(TypeError, match="not callable"):
         train()
+
+
+def test_what_follows_from_a_setting_follows_its_override(shapes):
+    from mmortho.settings import Options, configure
+
+    overrides = {
+        "val_evaluator.metric": "bbox",
+        "val_dataloader.dataset.pipeline.1.scale": (99, 99),
+    }
+    options = dict(job="train", data=str(shapes), image_size=64, overrides=overrides)
+    run = configure(Options("mask_rcnn_fcanet50_fpn_1x_coco", **options))
+    assert (run.cfg.default_hooks.checkpoint.save_best, run.image_size) == ("coco/bbox_mAP", None)

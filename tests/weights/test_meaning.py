@@ -79,7 +79,8 @@ def test_a_download_that_was_cut_off_is_fetched_again(served):
 def test_a_model_to_share_holds_none_of_the_users_paths(command, name, detector, tmp_path_factory):
     private = os.fsencode(tmp_path_factory.getbasetemp())
     assert private in detector[1].read_bytes()
-    mmortho(command, *detector[command == "export" :], name)
+    config = [detector[1].with_name("small_mask.py")] * (command == "convert")
+    mmortho(command, *config, detector[1], name)
     assert private not in Path(name).read_bytes()
 
 

@@ -66,5 +66,5 @@ def test_a_detectors_work_folder_resumes(version, shapes, here):
 
 
 def test_format_1_tells_whether_images_were_held_out():
-    assert read_checkpoint(FORMAT_1).meta["data"] == {"held_out": True}
-    assert read_checkpoint(FIXTURES / "format_1_detector.pth").meta["data"] == {"held_out": False}
+    assert read_checkpoint(FORMAT_1).meta["data"] == {"held_out": True, "split_copies": True}
+    assert not read_checkpoint(FIXTURES / "format_1_detector.pth").meta["data"]["held_out"]

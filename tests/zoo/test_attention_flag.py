@@ -188,7 +188,7 @@ def test_hooks_that_count_epochs_and_random_sizes_follow_the_flags(shapes):
     config = "mmdet::rtmdet/rtmdet_tiny_8xb32-300e_coco.py"
     cfg = configured(config, job="train", data=str(shapes), epochs=30, image_size=320)
     switch = next(hook for hook in cfg.custom_hooks if "switch_epoch" in hook)
-    assert switch.switch_epoch == 28
+    assert (switch.switch_epoch, cfg.default_hooks.checkpoint.interval) == (28, 1)
     steps = [*cfg.train_dataloader.dataset.pipeline, *switch.switch_pipeline]
     assert [s.scale for s in steps if s.type == "RandomResize"] == [(640, 640), (320, 320)]
 

@@ -1,28 +1,27 @@
 """Finding a folder's COCO files, and the images of each."""
 
+import os
 from pathlib import Path
 
-from ..folders import is_junk, split_role, subfolders
+from ..folders import files_in, split_role, subfolders
 from ..label_files import read_json
 from ..listing import Listing, stem
 from ..records import Found, Place
+from . import labelme
+
+_MANY = 3
 
 
 def _annotation_files(listing: Listing, expected: bool) -> list[Path]:
     root = listing.root
     folders = [f for f in subfolders(root) if f.name.lower() == "annotations" or split_role(f.name)]
     files = [
-        path
-        for folder in (root, *folders)
-        for path in sorted(folder.glob("*.[jJ][sS][oO][nN]"))
-        if not is_junk(path.name)
+        p for folder in (root, *folders) for p in files_in(folder) if p.suffix.lower() == ".json"
     ]
     # COCO's own folder also holds captions and keypoints.
-    files = [path for path in files if path.name.startswith("instances_")] or [
-        path
-        for path in files
-        if stem(str(path)) not in listing.images_by_stem  # LabelMe's
-    ]
+    files = [path for path in files if path.name.startswith("instances_")] or files
+    if len(files) > _MANY and labelme.find(listing):
+        files = [path for path in files if stem(str(path)) not in listing.images_by_stem]
     roles = [_file_role(root, path) or "train" for path in files]
     # Opening a file is slow, so do it only where it may be some tool's results or settings.
     return [
@@ -76,3 +75,9 @@ def find(listing: Listing, expected: bool = False) -> Found | None:
         return None
     places = [(_file_role(root, p), Place(str(_image_folder(root, p)), str(p))) for p in files]
     return Found(_tool_name(root, files[0]), places)
+
+
+def is_certain(found: Found) -> bool:
+    """A stray JSON file in a split's folder may have been taken unopened."""
+    files = [Path(str(place.annotations)) for _, place in found.places]
+    return found.name != "COCO format" or any(map(_is_coco, sorted(files, key=os.path.getsize)))

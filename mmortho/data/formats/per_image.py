@@ -3,6 +3,7 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from ...errors import UserError
 from ..images import Size, check_images, image_size
@@ -10,6 +11,7 @@ from ..label_files import collector_paused
 from ..listing import Listing, stem
 from ..objects import fit_to_image
 from ..records import Found, Id, Object, Place, Sample, Split
+from ..sharing import shared
 
 Subsets = Mapping[str | None, Sequence[str]]  # The images of each role
 # From a label file and its image's path, to the size of the labels' frame and the objects
@@ -60,11 +62,18 @@ def _count_unpaired(listing: Listing, suffix: str, images: Sequence[str], split:
         split.notes[note] = sum(stem(path).lower() != "classes" for path in spare)
 
 
-@collector_paused()
 def read_subset(
     place: Place, subsets: Subsets, suffix: str, reader: Reader, classes: Sequence[str] = ()
 ) -> Split:
     """``classes`` count from 0. Without them, the names that occur are sorted, and count from 1."""
+    key = place.images, place.subset, suffix
+    return shared(key, lambda: _read_subset(place, subsets, suffix, reader, classes))
+
+
+@collector_paused()
+def _read_subset(
+    place: Place, subsets: Subsets, suffix: str, reader: Reader, classes: Sequence[str]
+) -> Split:
     listing = Listing.of(place.images)
     if not (images := subsets.get(place.subset)):
         raise UserError(f"There are no labelled images at {place}.")
@@ -81,8 +90,13 @@ def read_subset(
         split.samples.append(sample := Sample(listing.name(image), image, number, size, objects))
         fit_to_image(sample, split.notes)
     names = classes or sorted({item.name for sample in split.samples for item in sample.objects})
-    split.category_names = {str(n): name for n, name in enumerate(names, start=int(not classes))}
     split.classes = tuple(dict.fromkeys(names))
+    if (
+        not classes and place.subset != "train" and subsets.get("train")
+    ):  # One numbering serves all.
+        training = read_subset(replace(place, subset="train"), subsets, suffix, reader)
+        names = list(dict.fromkeys([*training.classes, *names]))
+    split.category_names = {str(n): name for n, name in enumerate(names, start=int(not classes))}
     _count_unpaired(listing, suffix, images, split)
     split.notes = +split.notes
     return split

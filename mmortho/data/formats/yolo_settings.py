@@ -78,7 +78,8 @@ def _named(listing: Listing, entry: str) -> list[str] | None:
     ]
     endings = [parts[start:] for start in range(len(parts))]
     # "val/images" must not shrink to another split's "images".
-    endings = [e for e in endings if ROLES.keys() & parts <= {*e} or listing.root.name in parts]
+    roles = [part for part in parts if part.lower() in ROLES][-1:]
+    endings = [e for e in endings if {*roles} <= {*e} or [listing.root.name] == roles]
     for ending in endings or [[]]:
         path = listing.root.joinpath(*ending)
         if path.is_file():
