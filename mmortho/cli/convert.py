@@ -2,10 +2,14 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..errors import UserError
 from ..files import Output, claim
 from . import arguments
+
+if TYPE_CHECKING:
+    from ..deploy.trained import Trained
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,6 +21,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def claim_model(args: argparse.Namespace) -> Output:
     return claim(args.out, "model", filter(None, (args.checkpoint, args.config)))
+
+
+def save(trained: "Trained", output: Output) -> None:
+    from ..settings.embedded import stands_alone
+
+    trained.save(output)
+    alone = stands_alone(trained.cfg)
+    print(
+        f"Wrote {output.path}"
+        + (", with the config." if alone else ". Name its CONFIG to open it.")
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -36,5 +51,5 @@ def run(args: argparse.Namespace) -> None:
     output = claim_model(args)
     given = (args.checkpoint, args.config, args.image_size, arguments.overrides(args))
     trained = Trained.load(*given, attention=args.attention, warm_start=True)
-    trained.save(output)
-    print(f"{trained.note}\nWrote {args.out}, with the config.")
+    print(trained.note)
+    save(trained, output)

@@ -19,8 +19,7 @@ def run(args: argparse.Namespace) -> None:
         )
     output = convert.claim_model(args)
     if args.out.endswith(".safetensors"):
-        arguments.load_trained(args).save(output)
-        print(f"Wrote {args.out}, with the config.")
+        convert.save(arguments.load_trained(args), output)
         return
 
     from ..deploy.onnx_export import export_onnx

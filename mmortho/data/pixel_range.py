@@ -10,13 +10,14 @@ PixelRange = Sequence[float]
 
 
 def _ends(values: np.ndarray) -> tuple[float, float]:
+    """Without a value far from all others: -9999 for missing data, or a few hot pixels."""
     low, high = float(values.min()), float(values.max())
-    if (
-        low < 0
-        and low < high
-        and (rest := float(values[values > low].min())) - low > 10 * (high - rest)
-    ):
-        low = rest  # Far below all others, such as -9999, a value marks missing data.
+    if (between := values[(values > low) & (values < high)]).size:
+        least, most = float(between.min()), float(between.max())
+        if low < 0 and least - low > 10 * (high - least):
+            low = least
+        if (values == high).mean() < 0.01 and high - most > 10 * (most - low):
+            high = most
     return low, high
 
 
@@ -29,7 +30,10 @@ def range_of(images: Iterable[np.ndarray]) -> tuple[float, float] | None:
             whole = whole and bool((values % 1 == 0).all())
     if not ends:
         return None
-    low, high = min(min(end[0] for end in ends), 0), max(max(end[1] for end in ends), 0)
+    low, high = min(end[0] for end in ends), max(end[1] for end in ends)
+    if high / 2 < low < high:  # Far from zero, as temperatures in kelvin are
+        return low, high
+    low, high = min(low, 0), max(high, 0)
     if high <= 1 or not whole:
         return low, max(high, 1.0)
     return low, 2 ** max(2 * math.ceil(math.log2(high + 1) / 2), 8)  # Sensors' bits are even.

@@ -21,7 +21,9 @@ def _counts(split: Split) -> dict[str, Any]:
     notes = Counter(split.notes)
     if not labels:
         notes["images with no objects"] = sum(not sample.objects for sample in split.samples)
-        notes["crowd regions, which are ignored"] = sum(item.crowd for item in objects)
+        notes["crowd regions and difficult objects, which are ignored"] = sum(
+            item.crowd for item in objects
+        )
         thin = sum(min(item.box[2:]) < 1 for item in objects)
         notes["boxes under a pixel wide, which are scored but not trained on"] = thin
     if split.has_masks:

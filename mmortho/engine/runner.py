@@ -179,6 +179,10 @@ class SafeRunner(Runner):
         loader.worker_init_fn = partial(start_worker, loader.worker_init_fn)
         return loader
 
+    def build_test_loop(self, loop: object) -> object:
+        with blaming_the_config("Could not set up the test"):
+            return super().build_test_loop(loop)
+
     def build_optim_wrapper(self, optim_wrapper: Any) -> OptimWrapper:
         optimizer = optim_wrapper.get("optimizer") if isinstance(optim_wrapper, dict) else None
         kind = optimizer.get("type") if isinstance(optimizer, dict) else None

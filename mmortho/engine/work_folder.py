@@ -1,5 +1,6 @@
 """A run's folder: one run at a time, and only that run's files are replaced."""
 
+import re
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -9,7 +10,9 @@ from pathlib import Path
 from ..errors import UserError
 from ..files import Output, adopt, claim
 from ..weights import read_checkpoint
-from ..weights.latest import POINTER, RESUMABLE
+from ..weights.latest import POINTER
+
+_SAVED_NAME = re.compile(r"((best_.*_)?(epoch|iter)_[1-9]\d*|interrupted)\.pth")
 
 
 @contextmanager
@@ -46,7 +49,7 @@ def adopt_resumed_run(work_dir: Path, home: Path, meta: Mapping[str, object]) ->
     """
     names = [POINTER, "curves.png"] if meta.get("mmortho_format") == 1 else [POINTER]
     adopt([work_dir / name for name in names if (work_dir / name).is_file()], "run")
-    for path in (path for pattern in (*RESUMABLE, "best_*.pth") for path in home.glob(pattern)):
+    for path in (path for path in home.glob("*.pth") if _SAVED_NAME.fullmatch(path.name)):
         try:
             claim(path, "run")
         except UserError:

@@ -1,5 +1,6 @@
 """What ``evaluate`` scores against: a COCO file, or a split of a folder in any format."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,7 +33,9 @@ def read_truth_and_results(
         source = layout.scored(split)
         truth, part = _with_objects(replace(source, holdout=None).read()), source.read()
         images = Listing.of(layout.root).images
-    found = read_results(results, truth, {class_name(name_from_disk(Path(p).name)) for p in images})
+    found = read_results(
+        results, truth, Counter(class_name(name_from_disk(Path(p).name)) for p in images)
+    )
     # Results of `test` cover only what training held out.
     if source.holdout and {d.image_id for d in found} <= {id_key(s.id) for s in part.samples}:
         part.notes["images that training holds out, which alone are scored"] = len(part.samples)

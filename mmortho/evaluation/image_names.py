@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ..data.folders import split_role
@@ -24,13 +24,13 @@ def _shared_ending(first: tuple[str, ...], second: tuple[str, ...]) -> int:
 
 
 def match_names(
-    names: Iterable[str], truth: Split, elsewhere: Container[str] = ()
+    names: Iterable[str], truth: Split, copies: Mapping[str, int] | None = None
 ) -> dict[str, Sample | None]:
     """Each name's image, by the longest shared ending of their paths; None for another split's.
 
-    ``elsewhere`` holds the base names of the data set's other images.
+    ``copies`` counts the images of each base name in the whole data set, if that is known.
     """
-    source = Path(truth.source)
+    source, copies = Path(truth.source), copies or {}
     own_role = truth.role or _role([source.stem, source.absolute().parent.name])
     by_last_part = defaultdict(list)
     for sample in truth.samples:
@@ -45,7 +45,7 @@ def match_names(
         best = [sample for shared, sample in endings if shared == length]
         role = _role(reversed(parts[:-length]))
         expected = (_role(reversed(_parts(best[0].file_name)[:-1])) if best else None) or own_role
-        if (role and expected and role != expected) or (not best and parts[-1] in elsewhere):
+        if (role and expected and role != expected) or (not best and parts[-1] in copies):
             continue
         if len(best) != 1:
             raise UserError(f"{name} is not the name of one image in {truth.source}.")
@@ -60,5 +60,15 @@ def match_names(
             )
         matches[name] = sample
     if matches and not claims:
-        raise UserError(f"The results are for another split than {truth.source}, such as {name}.")
+        raise UserError(
+            f"The results, such as {name}'s, are for another split than {truth.source}. With a "
+            "data set's folder, --split chooses one."
+        )
+    foreign = {_parts(name)[:-1] for name, sample in matches.items() if sample is None}
+    for name in filter(matches.get, matches):
+        if _parts(name)[:-1] in foreign and copies.get(_parts(name)[-1], 0) > 1:
+            raise UserError(
+                f"{name} lies among another split's images, so it may not be that of "
+                f"{truth.source}. Predict on that split's folder, or on the whole data set."
+            )
     return matches

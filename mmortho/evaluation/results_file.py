@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -18,6 +18,7 @@ from .detections import Detections, Entry
 from .image_names import match_names
 
 _IMAGES_CHECKED_FOR_A_SHIFT = 200
+_FEW_OBJECTS = 2
 
 
 def _by_stem(samples: Sequence[Sample]) -> dict[str, Sample]:
@@ -29,12 +30,12 @@ def _by_stem(samples: Sequence[Sample]) -> dict[str, Sample]:
 
 
 def _image_finder(
-    entries: list[Entry], truth: Split, elsewhere: Container[str]
+    entries: list[Entry], truth: Split, copies: Mapping[str, int] | None
 ) -> Callable[[Entry], Sample | None]:
     """One reading serves the whole file: by names, by ids, or else by stems."""
     named = all(sample.file_name for sample in truth.samples)
     if named and all("file_name" in entry for entry in entries):
-        matches = match_names((str(entry["file_name"]) for entry in entries), truth, elsewhere)
+        matches = match_names((str(entry["file_name"]) for entry in entries), truth, copies)
         return lambda entry: matches[str(entry["file_name"])]
     known = {id_key(sample.id): sample for sample in truth.samples}
     used = {str(entry.get("image_id")) for entry in entries}
@@ -64,7 +65,7 @@ def _require_unshifted(
     """Tools disagree on whether classes count from 0, and a background class hides the slip."""
     present = {item.name for sample in truth.samples for item in sample.objects}
     ids = {name: int(key) for key, name in truth.category_names.items() if key.isdecimal()}
-    if used <= present or not ids.keys() >= {*used, *present}:
+    if not ids.keys() >= {*used, *present}:
         return
     samples = {id_key(sample.id): sample for sample in truth.samples}
     shifts: Counter[int] = Counter()
@@ -76,7 +77,8 @@ def _require_unshifted(
                     label = image.labels[covers][image.scores[covers].argmax()]
                     shifts[ids[names[label]] - ids[item.name]] += 1
     for shift in (-1, 1):
-        if shifts[shift] > 0.9 * shifts.total():
+        # A few objects may be a model's own mistakes, unless it names a class that has none.
+        if shifts[shift] > max(0.9 * shifts.total(), _FEW_OBJECTS if used <= present else 0):
             raise UserError(
                 f"The classes in {path} seem shifted by one: {shifts[shift]} of {shifts.total()} "
                 f"found objects have a category_id that is {shift:+} from the one in "
@@ -99,7 +101,7 @@ def _require_known_names(path: Path, unknown: Counter[str], used: set[str], trut
 
 @collector_paused()
 def read_results(
-    path: str | Path, truth: Split, elsewhere: Container[str] = ()
+    path: str | Path, truth: Split, copies: Mapping[str, int] | None = None
 ) -> list[Detections]:
     """The labels index ``truth.classes``. What is left out is counted in ``truth.notes``.
 
@@ -109,9 +111,7 @@ def read_results(
     entries = read_json(path := Path(path))
     if not isinstance(entries, list):
         raise UserError(f"{path} is not a COCO results file, which is a list of detections.")
-    image_of = _image_finder(
-        [entry for entry in entries if isinstance(entry, dict)], truth, elsewhere
-    )
+    image_of = _image_finder([entry for entry in entries if isinstance(entry, dict)], truth, copies)
     # A category that was dropped for having no objects may be what shows a shift.
     names = tuple(dict.fromkeys([*truth.classes, *truth.category_names.values()]))
     labels = {name: label for label, name in enumerate(names)}
@@ -126,8 +126,8 @@ def read_results(
             name = class_name(entry["category_name"])
         elif not (name := truth.category_names.get(id_key(entry["category_id"]), "")):
             raise ValueError(
-                f"its category_id {entry['category_id']!r} is not in {truth.source}; are the "
-                "classes shifted by one?"
+                f"its category_id {entry['category_id']!r} is not in {truth.source}; the "
+                "classes may be shifted by one"
             )
         if not math.isfinite(score := float(entry["score"])):
             raise ValueError(f"its score is {score}")
@@ -155,6 +155,9 @@ def read_results(
     _require_known_names(path, unknown, used, truth)
     if not any("category_name" in entry for entry in entries):
         _require_unshifted(path, found, names, used, truth)
+        if not truth.source.lower().endswith(".json"):  # Such labels have no ids of their own.
+            ids = some_of([f"{key} is {name}" for key, name in truth.category_names.items()], 12)
+            truth.notes[f"detections with no category_name, for which {ids}"] = len(entries)
     return (
         [image.below(len(truth.classes)) for image in found] if used - {*truth.classes} else found
     )

@@ -1,6 +1,7 @@
 """Choosing the device for a model, and saying what was chosen."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -36,8 +37,8 @@ class Choice:
         return f"{name}. {self.remark}".strip()
 
 
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__
+def _first_sentence(error: Exception) -> str:
+    return re.split(r"\n|\. ", str(error).strip())[0] or type(error).__name__
 
 
 def _fault(device: str) -> str | None:
@@ -45,7 +46,7 @@ def _fault(device: str) -> str | None:
     try:
         torch.ones(1, device=device).add(1)
     except (RuntimeError, AssertionError, ImportError) as error:
-        return _first_line(error)
+        return _first_sentence(error)
     return None
 
 
@@ -76,6 +77,8 @@ def choose_device(asked: str | None, detects: bool, distributed: bool = False) -
     """The device that was asked for, or else the best; the CPU if that cannot run the model."""
     cpu, best = torch.device("cpu"), mmengine_device.get_device()
     name = asked or best
+    if name.partition(":")[0] not in ("cpu", "cuda", "mps", best):
+        raise UserError(f"The device must be cpu, cuda, cuda:N or mps, got {asked!r}.")
     if name == "cpu":
         if best != "cpu":
             return Choice(cpu, f"The {best} device is left unused, as asked.")

@@ -91,6 +91,19 @@ def _require_sense(cfg: Config, key: str, value: object) -> None:
         raise UserError(f"{key} is a group of settings. Set one of them, such as {key}.type.")
 
 
+def _require_a_limit(cfg: Config, key: str) -> None:
+    """A model's ``test_cfg`` takes any key, and reads only those that it knows."""
+    *path, name = key.split(".")
+    node = cfg.model
+    for step in path[1:]:
+        node = node.get(step) if isinstance(node, dict) else None
+    if not isinstance(node, dict) or name in node:
+        return
+    known = {**{k: f"rcnn.{k}" for k in node.get("rcnn") or ()}, **{k: k for k in node}}
+    if close := get_close_matches(name, known, n=1, cutoff=0.7):
+        raise UserError(f"{key} would do nothing. Did you mean {'.'.join(path)}.{known[close[0]]}?")
+
+
 def _assign(node: object, path: list[str], value: object, key: str) -> object:
     """Returns ``node`` with the value in place. Unlike mmengine's merge, it fills in for a None."""
     if not path:
@@ -112,6 +125,8 @@ def apply_overrides(cfg: Config, overrides: Mapping[str, object]) -> None:
     # As in mmengine, a._delete_=True empties a before the others fill it.
     for key, value in sorted(overrides.items(), key=lambda item: not item[0].endswith("_delete_")):
         _require_sense(cfg, key, value)
+        if key.startswith("model.test_cfg."):
+            _require_a_limit(cfg, key)
         if isinstance(value, Mapping):
             cfg.merge_from_dict({key: copy.deepcopy(value)})
             continue

@@ -14,7 +14,7 @@ from .run import Run
 
 _SMALL_SHARE = 5  # The percentile that counts as the data's small objects
 _SAMPLED_IMAGES = 200
-_VALIDATIONS = 10
+_IMAGES_BETWEEN_SCORES = 100
 
 
 def _image_size(split: Split, rule: ConfigDict) -> int:
@@ -44,11 +44,13 @@ def pick_size_and_length(run: Run) -> None:
         recorded = run.resumed and run.resumed.meta.get("image_size")
         run.image_size = recorded or _image_size(split, rule)
         picks.append(f"--image-size {run.image_size}")
-    if not options.epochs and not run.is_overridden("train_cfg.max_epochs"):
+    if not options.epochs and run.is_overridden("train_cfg.max_epochs"):
+        run.epochs = run.preview().train_cfg.max_epochs
+    elif not options.epochs:
         run.epochs = int(np.clip(math.ceil(rule.images_seen / len(split.samples)), *rule.epochs))
         picks.append(f"--epochs {run.epochs}")
     if picks:
         run.notes.append(f"Picked for this data: {' '.join(picks)}")
     # On little data an epoch is over in seconds, and scoring each would take most of the run.
-    interval = math.ceil((run.epochs or run.preview().train_cfg.max_epochs) / _VALIDATIONS)
+    interval = math.ceil(_IMAGES_BETWEEN_SCORES / len(split.samples))
     run.cfg.train_cfg.val_interval = run.cfg.default_hooks.checkpoint.interval = interval

@@ -4,7 +4,7 @@ from pathlib import Path
 
 INTERRUPTED = "interrupted.pth"
 POINTER = "last_checkpoint"
-RESUMABLE = ("epoch_*.pth", "iter_*.pth", INTERRUPTED)
+_RESUMABLE = ("epoch_*.pth", "iter_*.pth", INTERRUPTED)
 
 
 def latest_checkpoint(work_dir: str | Path, home: Path | None = None) -> Path | None:
@@ -16,5 +16,5 @@ def latest_checkpoint(work_dir: str | Path, home: Path | None = None) -> Path | 
     name = Path(pointer.read_text(errors="replace").strip()).name if pointer.is_file() else ""
     if name.endswith(".pth") and (home / name).is_file():
         return home / name
-    saved = [path for pattern in RESUMABLE for path in home.glob(pattern)]
+    saved = [path for pattern in _RESUMABLE for path in home.glob(pattern)]
     return max(saved, key=lambda path: path.stat().st_mtime, default=None)

@@ -45,7 +45,7 @@ def _require_fit(
     if found := [f"{fault} {some_of(keys, 2)}" for fault, keys in faults.items() if keys]:
         raise UserError(
             f"{source} does not fit this {type(model).__name__}: {'; '.join(found)}. "
-            "Check that the depth, the variant and the classes are the checkpoint's."
+            "Check that the depth, the attention, its variant and the classes are the checkpoint's."
         )
 
 

@@ -1,12 +1,19 @@
 """Starting a network with attention from the weights of a plain ResNet."""
 
+import copy
 from typing import Any
 
 import torch
+from torch import Tensor, nn
 
 from ..errors import UserError
 
 _LL_GAIN = 2
+
+
+def _scales_by(layer: nn.Module, factor: float, channels: Tensor) -> bool:
+    x = torch.randn(2, len(channels), 8, 8, generator=torch.Generator().manual_seed(0)).to(channels)
+    return torch.allclose(copy.deepcopy(layer).eval()(x), x * factor, rtol=1e-2, atol=1e-4)
 
 
 @torch.no_grad()
@@ -21,7 +28,11 @@ def neutralise_attention(block: Any) -> bool:
     if not isinstance(factor, int | float) or not factor > 0:
         name = type(block.attn).__name__
         raise UserError(f"{name}.start_neutral() must return a positive number, got {factor!r}.")
-    for parameter in block.norm(block.attended_step).parameters():
+    norm = block.norm(block.attended_step)
+    if not _scales_by(block.attn, factor, norm.weight):
+        name = type(block.attn).__name__
+        raise UserError(f"After start_neutral(), {name} must return its input times {factor}.")
+    for parameter in norm.parameters():
         parameter /= factor
     return True
 

@@ -272,6 +272,7 @@ def test_labelmes_shapes():
         dict(label="dog", shape_type="circle", points=[[50, 50], [56, 58]]),
         dict(label="nose", shape_type="point", points=[[1, 1]], group_id=1),
         dict(label="lead", shape_type="line", points=[[1, 1], [9, 9]]),
+        dict(label="_background_", points=[[1, 1], [9, 9], [1, 9]]),
     ]
     write("data/val/p0.json", labelme(PETS[:1], shapes))
     split = find_layout("data").val.read()
@@ -279,7 +280,7 @@ def test_labelmes_shapes():
     assert (cat.box, dog.box, len(dog.mask)) == (BOXES[0][1], BOXES[1][1], 2)
     assert ball.box == pytest.approx((40, 40, 20, 20))
     assert ball.area == pytest.approx(100 * math.pi, rel=0.03)
-    assert split.classes == ("cat", "dog") and split.notes == {"points and lines skipped": 2}
+    assert split.classes == ("cat", "dog") and split.notes["points and lines skipped"] == 2
 
 
 def test_two_formats_in_one_folder_are_named():
@@ -315,6 +316,7 @@ def test_files_saved_in_the_ordinary_ways(suffix, way):
         ("txt", "\n0 50 30 60 40", "line 2: its values must be from 0 to 1"),
         ("txt", "0 0,5 0,5 0,1 0,1", "line 1: expected numbers"),
         ("txt", yolo() + "1 .5 .5", "line 3: expected a class, then a box"),
+        ("txt", "0 .5 .5 .2 .2 .3 .3 2 .4 .4 2", "kpt_shape"),
         ("txt", "0 nan .5 .1 .1", "line 1: its values"),
         ("txt", yolo().encode("utf-16"), "line 1 is not Unicode text in UTF-8"),
         ("xml", voc()[:-30], "line 5"),
@@ -379,3 +381,31 @@ def test_stray_files_change_nothing(suffix):
 def test_every_split_numbers_the_classes_as_training_does():
     data_set("data", "xml", dict(train=[PETS], val=[PETS[1:]]))
     assert find_layout("data").val.read().category_ids(NAMES) == [1, 2]
+
+
+def test_vocs_lists_tell_frames_of_one_name_apart_by_their_folders(capsys):
+    for split, camera, count in ("train", "a", 3), ("val", "b", 2):
+        for number in range(count):
+            picture(f"data/JPEGImages/{camera}/f{number}.jpg")
+            write(f"data/Annotations/{camera}/f{number}.xml", voc())
+        write(f"data/ImageSets/Main/{split}.txt", "\n".join(f"{camera}/f{n}" for n in range(count)))
+    assert counts(capsys) == [(3, 6), (2, 4)]
+
+
+def test_yolos_validation_images_need_labels():
+    ultralytics("train: images/train\nval: images/val")
+    shutil.rmtree("data/labels/val")
+    assert "No validation image has a label file" in refusal("check-data", "data")
+
+
+@pytest.mark.parametrize("folder", ["", "train/"])
+def test_results_for_another_split_with_the_same_names_are_refused(folder):
+    entry = dict(category_name="cat", bbox=BOXES[0][1], score=1)
+    write("r.json", json.dumps([dict(entry, file_name=f"{folder}p{n}.jpg") for n in range(3)]))
+    assert "another split" in refusal("evaluate", pets("txt"), "r.json")
+
+
+def test_results_that_count_yolos_classes_from_1():
+    results = [dict(image_id=f"p{n}", category_id=1, bbox=BOXES[0][1], score=1) for n in range(3)]
+    write("r.json", json.dumps(results))
+    assert "shifted by one" in refusal("evaluate", pets("txt", train=2, val=3), "r.json")

@@ -245,3 +245,12 @@ def test_format_1_is_scored_on_the_files_that_it_held_out():
     model = read_checkpoint(ROOT / "tests/fixtures/format_1.pth")
     dataset = configured(None, checkpoint=model, job="test", data="data").test_dataloader.dataset
     assert {Path(sample.path).name for sample in source_of(dataset).read().samples} == expected
+
+
+def test_a_hot_pixel_and_a_narrow_band_keep_their_contrast():
+    hot = GREY.astype(np.uint16) * 16
+    hot[-1, -1] = 65535
+    for name, values in ("hot.png", hot), ("kelvin.tif", GREY / np.float32(17) + 290):
+        cv2.imwrite(name, values)
+        pixels = read_image(name, measure_pixel_range([name]))[..., 0]
+        assert np.abs(pixels.astype(int) - GREY).max() <= 1

@@ -69,6 +69,7 @@ def test_resuming_on_other_data_is_refused(sizes, train):
 def test_data_that_only_moved_resumes(train):
     mmortho(*train())
     Path("data").rename("moved")
+    Path("run/best_backup.pth").write_text("The user's own")
     mmortho(*train("--epochs", 2, "--resume", data="moved"))
     assert torch.load("run/epoch_2.pth", weights_only=True)["meta"]["iter"] == 8
 

@@ -219,3 +219,14 @@ def test_the_docs_layer_trains_and_predicts(neutral, my_layer, shapes, here, cap
     assert advice[1].endswith("run/small_faster.py")
     mmortho(*advice, shapes / "val2017/0001.png")
     mmortho("predict", shutil.copy(advice[2], "alone.pth"), shapes / "val2017/0001.png", *my_layer)
+
+
+def test_a_neutral_start_that_is_not_neutral_is_refused(my_layer, here):
+    module = Path("my_attention.py")
+    module.write_text(module.read_text().replace("return 0.5", "return 1.0"))
+    config = small_config(here, "faster")
+    stand_in(configured(config, attention="none"), "plain.pth")
+    message = refusal(
+        "convert", config, "plain.pth", "a.pth", "--attention", "MyAttention", *my_layer
+    )
+    assert "its input times 1.0" in message

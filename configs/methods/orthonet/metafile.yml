@@ -5,6 +5,21 @@ Collections:
     Title: 'OrthoNets: Orthogonal Channel Attention Networks'
     URL: https://arxiv.org/abs/2311.03071
 Models:
+- Name: faster_rcnn_orthonet_mod50_fpn_custom
+  In Collection: OrthoNet
+  Config: configs/faster_rcnn_orthonet_mod50_fpn_custom.py
+  Metadata:
+    Training Data: Your own
+- Name: mask_rcnn_orthonet_mod50_fpn_custom
+  In Collection: OrthoNet
+  Config: configs/mask_rcnn_orthonet_mod50_fpn_custom.py
+  Metadata:
+    Training Data: Your own
+- Name: orthonet_mod50_custom
+  In Collection: OrthoNet
+  Config: configs/imagenet/orthonet_mod50_custom.py
+  Metadata:
+    Training Data: Your own
 - Name: orthonet_mod50_birds
   In Collection: OrthoNet
   Config: configs/birds/orthonet_mod50_birds.py

@@ -56,6 +56,9 @@ def _read_file(path: str, image: str, notes: Counter[str]) -> tuple[Size, list[O
         if kind in _NO_AREA or len(points) < 2 + (kind == "polygon"):
             notes["points and lines skipped"] += 1
             return
+        if name in ("__ignore__", "_background_"):
+            notes["shapes labelled __ignore__ or _background_ skipped"] += 1
+            return
         read_mask(outline := _outline(kind, points), size)
         group = object() if shape.get("group_id") is None else shape["group_id"]
         parts.setdefault((name, group), []).append((kind, outline))

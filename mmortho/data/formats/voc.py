@@ -21,9 +21,13 @@ _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 def _listed(listing: Listing, path: Path, role: str) -> list[str]:
     labels, home, images = listing.labels(".xml"), os.path.join(path.parents[2], ""), []
     for number, line in read_lines(path):
-        name = class_name(name_on_disk(line.replace("\\", "/").rpartition("/")[2]))
+        *folders, name = class_name(name_on_disk(line)).replace("\\", "/").split("/")
         known = listing.images_by_stem.get(name) or listing.images_by_stem.get(stem(name), [])
         own = [image for image in known if image in labels and image.startswith(home)]
+        if len(own) > 1:
+            own = [p for p in own if [*Path(p).parts[-1 - len(folders) : -1]] == folders]
+        if len(own) > 1:
+            raise UserError(f"{path}, line {number}: {line} could be {own[0]} or {own[1]}.")
         if not own and role != "test":  # The devkit lists test images that it does not label.
             raise UserError(f"{path}, line {number}: there is no image and XML file for {line}.")
         images += own
@@ -82,7 +86,9 @@ def _read_file(path: str, image: str, notes: Counter[str]) -> tuple[Size, list[O
     contents = read_bytes(path)
     try:
         page = fromstring(contents)
-    except (ParseError, ValueError, LookupError) as error:
+    except (ValueError, LookupError) as error:
+        raise UserError(f"{path}, line 1: {error}. Save it as UTF-8.") from None
+    except ParseError as error:
         raise UserError(f"{path} is truncated or not valid XML: {error}.") from None
     if page.tag != "annotation":
         raise UserError(f"{path}, line 1: Pascal VOC starts with <annotation>, not <{page.tag}>.")

@@ -15,7 +15,7 @@ from ..records import Found, Object, Place, Split
 from .per_image import found, read_subset
 from .yolo_settings import class_names, settings_of, subsets_of
 
-_FARTHEST = 2  # A box may stick out of its image, but a larger value is in pixels.
+_FARTHEST = 1.5  # A box may stick out of its image, but a larger value is no share of it.
 
 
 def find(listing: Listing) -> Found | None:
@@ -52,7 +52,10 @@ class _Reader:
                 f"expected a class, then a box or a polygon, got {len(values) + 1} numbers"
             )
         if not math.isfinite(sum(values)) or max(map(abs, values)) > _FARTHEST:
-            raise ValueError(f"its values must be from 0 to 1, not in pixels; got {line[:60]!r}")
+            raise ValueError(
+                f"its values must be from 0 to 1, not pixels, nor keypoints that no kpt_shape "
+                f"announces; got {line[:60]!r}"
+            )
         # Rounding takes away the noise that would tip a box over the limit of a size class.
         pixels = [round(value * size[place % 2], 3) for place, value in enumerate(values)]
         if len(pixels) > 4:

@@ -113,17 +113,20 @@ def _subsets(listing: Listing) -> Subsets:
     labels = listing.labels(".txt")
     subsets = dict(_in_yaml(listing, *settings) if (settings := settings_of(listing)) else {})
     if not subsets:
-        lists = {ROLES.get(listing.relative(p).lower()[:-4]): p for p in listing.ending_in(".txt")}
+        texts = {listing.relative(path).lower()[:-4]: path for path in listing.ending_in(".txt")}
+        lists = {ROLES.get(name.removeprefix("autosplit_")): path for name, path in texts.items()}
         subsets = {role: _listed(listing, path) for role, path in lists.items() if role}
     if not subsets:  # Beside labelled images, one without a label file shows no objects.
         folders = set(map(os.path.dirname, labels))
         beside = (image for image in listing.images if os.path.dirname(image) in folders)
         subsets = dict(subsets_by_folder(listing, beside))
     subsets = {role: sorted(set(images)) for role, images in subsets.items()}
-    for role in "val", "test":  # Neither a copy of the training split nor unlabelled images score.
-        images = subsets.get(role, [])
-        if images == subsets.get("train") or labels.keys().isdisjoint(images):
-            subsets.pop(role, None)
+    for role in {"val", "test"} & subsets.keys():
+        is_unlabelled = labels.keys().isdisjoint(subsets[role])
+        if is_unlabelled and role == "val":
+            raise UserError(f"No validation image has a label file, such as {subsets[role][0]}.")
+        if is_unlabelled or subsets[role] == subsets.get("train"):
+            del subsets[role]
     return subsets
 
 
