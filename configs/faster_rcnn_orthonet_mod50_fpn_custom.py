@@ -29,7 +29,7 @@ _base_.train_dataloader.dataset.pipeline[2] = dict(
     type="RandomResize", scale=(1333, 800), ratio_range=(0.7, 1.2), keep_ratio=True
 )
 optim_wrapper = dict(
-    optimizer=dict(_delete_=True, type="AdamW", lr=1e-3, weight_decay=0.05),
+    optimizer=dict(_delete_=True, type="AdamW", lr=2e-3, weight_decay=0.05),
     paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.1)), bias_decay_mult=0.0),
     clip_grad=dict(max_norm=10),
 )
