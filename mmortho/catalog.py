@@ -6,6 +6,7 @@ from pathlib import Path
 from .errors import UserError
 
 HEADLINE_CONFIG = "faster_rcnn_orthonet_mod50_fpn_1x_coco"
+CUSTOM_CONFIG = "faster_rcnn_orthonet_mod50_fpn_custom"
 
 _PACKAGE = Path(__file__).resolve().parent
 # A checkout has the configs beside the package; a wheel carries them in .mim.

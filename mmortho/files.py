@@ -54,10 +54,10 @@ class Output:
     purpose: Purpose
 
     @contextmanager
-    def scratch(self) -> Iterator[Path]:
+    def scratch(self, keep_suffix: bool = False) -> Iterator[Path]:
         """Yield a path that takes the output's place once the block has succeeded."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        scratch = self.path.with_name(f".{self.path.name}.partial")
+        scratch = self.path.with_name(f".{self.path.name}.partial{self.path.suffix * keep_suffix}")
         scratch.unlink(missing_ok=True)
         try:
             yield scratch

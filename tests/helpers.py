@@ -8,6 +8,7 @@ import sys
 import zlib
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -216,3 +217,16 @@ def printed_json(capsys, *arguments):
     capsys.readouterr()
     mmortho(*arguments, "--json")
     return json.loads(capsys.readouterr().out.splitlines()[-1])
+
+
+def photo(shapes, size, number=1):
+    return Image.open(shapes / f"val2017/000{number}.png").resize(size)
+
+
+def film(shapes, frames, name="film.avi"):
+    writer = cv2.VideoWriter(name, cv2.VideoWriter_fourcc(*"MJPG"), 12, (120, 90))
+    stills = [np.asarray(photo(shapes, (120, 90), number + 1))[..., ::-1] for number in range(5)]
+    for number in range(frames):
+        writer.write(stills[number % 5])
+    writer.release()
+    return name

@@ -12,6 +12,7 @@ import pytest
 from helpers import (
     ROOT,
     configured,
+    film,
     fresh_process,
     mmortho,
     results_in,
@@ -57,7 +58,8 @@ def test_the_walk_through_the_api_and_the_hand_offs(shapes, colours, here, monke
     }
     *hand_offs, config = blocks("docs/hand-offs.md", "python")
     Path("longer.py").write_text(re.sub("_base_ = .*", f"_base_ = '{HEADLINE_CONFIG}.py'", config))
-    for page in "your-data", "commands", "hand-offs":
+    film(shapes, 3)
+    for page in "your-data", "commands", "serving", "hand-offs":
         for words in commands(f"docs/{page}.md"):
             mmortho(*(narrowed.get(word, word) for word in words if word != "--pretrained"))
     for name in ("sheet.jpg", "found/results.json", "why/gates.png", "classifier/curves.png"):
@@ -67,7 +69,9 @@ def test_the_walk_through_the_api_and_the_hand_offs(shapes, colours, here, monke
     last = read_checkpoint(Path("longer/last_checkpoint").read_text()).meta
     assert last["epoch"] < 50 and last["epoch_length"] > 4
 
-    programs = blocks("docs/commands.md", "python") + hand_offs
+    programs = (
+        blocks("docs/commands.md", "python") + blocks("docs/serving.md", "python") + hand_offs
+    )
     assert len(programs) == 6
     for program in programs:
         exec(program, {})
@@ -81,7 +85,7 @@ def test_the_onnx_snippet_gives_the_boxes_of_predict(size, detector, shapes, her
     options += [f"model.roi_head.{head}_head.num_classes=3" for head in ("bbox", "mask")]
     mmortho("export", detector[0], weights, "model.onnx", *options)
     mmortho("predict", detector[0], weights, "photo.jpg", "--out", "found", *options)
-    exec(blocks("docs/commands.md", "python")[0], names := {})
+    exec(blocks("docs/serving.md", "python")[-1], names := {})
     expected = np.array([entry["bbox"] for entry in results_in("found")])
     expected[:, 2:] += expected[:, :2]
     assert len(expected) > 3 and names["boxes"] == pytest.approx(expected, abs=0.02)

@@ -15,10 +15,12 @@ from mmpretrain.structures import DataSample
 from torch import Tensor, nn
 
 from .. import backbones, engine  # noqa: F401 (before the clock starts)
-from ..catalog import HEADLINE_CONFIG
+from ..catalog import CUSTOM_CONFIG, HEADLINE_CONFIG
 from ..settings import Options, build_model, configure
-from ..speed import accelerate, optimize
+from ..speed import accelerate, detection, optimize
+from ..speed.accelerate import to_float32
 from ..speed.compilation import compile_trunk
+from ..speed.precision import DTYPES
 from .baseline import add_attention
 from .plan import MODELS, Job, image_size
 
@@ -102,14 +104,26 @@ def classifier_step(job: Job) -> Step:
 
 def _inference(job: Job, part: Callable[[Any], Any], call: Callable[[Any, int], Any]) -> Step:
     """``optimize`` runs inside the first step, so that its cost is counted."""
-    model = part(build(job, HEADLINE_CONFIG)[0].eval())
+    model = part(build(job, CUSTOM_CONFIG if job.contender.custom else HEADLINE_CONFIG)[0].eval())
+    if job.contender.channels_last:
+        model.to(memory_format=torch.channels_last)
+    autocasts = job.stock and job.contender.half
+    for head in (
+        detection.heads(model) if autocasts else ()
+    ):  # The host cannot decode half precision.
+        head.register_forward_hook(to_float32)
+    if autocasts:
+        model.roi_head.bbox_roi_extractor.register_forward_pre_hook(
+            lambda m, x: to_float32(m, (), x)
+        )
 
     @torch.no_grad()
     def step(number: int) -> None:
         nonlocal model
         if number == 0 and not job.stock and not job.contender.as_loaded:
             model = optimize(model, job.precision, job.compile)
-        call(model, number)
+        with torch.autocast(job.device, DTYPES[job.precision] if autocasts else None, autocasts):
+            call(model, number)
 
     return step
 

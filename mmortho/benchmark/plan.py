@@ -18,6 +18,10 @@ class Contender:
     half: bool = False
     as_in_training: bool = False  # A bare layer gets channels-last maps and the kept memory.
     as_loaded: bool = False  # As another project builds it, with no call to optimize
+    channels_last: bool = False  # What a user can do for a stock model in one line
+    custom: bool = False  # The detector of the recipe for one's own data, not the paper's
+    runtime: str = ""  # "ONNX Runtime" or "OpenVINO", on our exported file
+    int8: bool = False
 
     def __str__(self) -> str:
         name = "ours, no attention" if self.code == "plain" else self.code
@@ -25,6 +29,10 @@ class Contender:
             "half": self.half,
             "as in training": self.as_in_training,
             "as loaded": self.as_loaded,
+            "channels-last": self.channels_last,
+            "custom": self.custom,
+            self.runtime: bool(self.runtime),
+            "int8": self.int8,
         }
         return ", ".join([name, *filter(traits.get, traits)])
 
@@ -35,6 +43,7 @@ class Case:
     work: str  # module.function; it takes a Job and returns the step to time.
     rounds: int
     contenders: tuple[Contender, ...]  # The first is the baseline.
+    shrink: int = 1  # By default; at full size it would not fit in 8 GB.
 
 
 @dataclass(frozen=True)
@@ -58,16 +67,34 @@ _INFERENCE = (_STOCK, *_OWN)
 _TRAINING = (_STOCK, _OURS, Contender("stock", True), Contender("ours", True))
 _LAYOUTS = (_STOCK, _OURS, Contender("ours", as_in_training=True))
 _LOADED = (_STOCK, Contender("ours", as_loaded=True))
+_TUNED = (Contender("stock", channels_last=True), Contender("stock", True, channels_last=True))
+
+
+def _exported(runtime: str) -> tuple[Contender, ...]:
+    both = (False, True)
+    files = (Contender("ours", custom=c, runtime=runtime, int8=i) for c in both for i in both)
+    return (_STOCK, *files)
+
 
 CASES = {
-    "train": Case("Faster R-CNN train step, 2 images", "models.detector_step", 7, _TRAINING),
-    "train-cost": Case("Attention in that train step", "models.detector_step", 14, _OWN),
+    "train": Case("Faster R-CNN train step, 2 images", "models.detector_step", 7, _TRAINING, 2),
+    "train-cost": Case("Attention in that train step", "models.detector_step", 14, _OWN, 2),
     "predict": Case("Faster R-CNN prediction", "models.detector_prediction", 21, _INFERENCE),
+    "rivals": Case(
+        "Faster R-CNN prediction, tuned",
+        "models.detector_prediction",
+        14,
+        (_STOCK, *_TUNED, _OURS, Contender("ours", True), Contender("ours", custom=True)),
+    ),
+    "onnx": Case("Exported detectors", "exports.prediction", 14, _exported("ONNX Runtime")),
+    "openvino": Case("The same files in OpenVINO", "exports.prediction", 14, _exported("OpenVINO")),
     "backbone": Case("Backbone inference", "models.backbone_inference", 49, _INFERENCE),
     "loaded": Case("Backbone inference, as loaded", "models.backbone_inference", 21, _LOADED),
     "loaded-train": Case("Backbone train step, as loaded", "models.backbone_step", 7, _LOADED),
-    "classifier": Case("Classifier train step, 32 at 256", "models.classifier_step", 7, _TRAINING),
-    "classifier-cost": Case("Attention in a classifier", "models.classifier_step", 14, _OWN),
+    "classifier": Case(
+        "Classifier train step, 32 at 256", "models.classifier_step", 7, _TRAINING, 2
+    ),
+    "classifier-cost": Case("Attention in a classifier", "models.classifier_step", 14, _OWN, 2),
     "gate": Case("Four stages' gates, forward and backward", "parts.gates", 21, _LAYOUTS),
     "wavelet": Case("WA block, forward and backward", "parts.wavelet", 21, _LAYOUTS),
     "roi-align": Case(

@@ -52,8 +52,7 @@ def _race(work: str, jobs: list[Job], rounds: int) -> list[list[tuple]]:
             processes[-1].start()
             theirs.close()
             pipes.append(ours)
-        for pipe in pipes:
-            pipe.recv()
+            ours.recv()  # One at a time, since setting up may need more memory than running.
         samples: list[list[tuple]] = [[] for _ in jobs]
         for number in range(rounds):
             for pipe, own in list(zip(pipes, samples, strict=True))[:: -1 if number % 2 else 1]:

@@ -89,6 +89,8 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
 
 
 def overrides(args: argparse.Namespace) -> dict[str, object]:
+    if not args.cfg_options:  # An .onnx file is run without importing torch.
+        return {}
     from ..settings.overrides import parse_overrides
 
     return parse_overrides(args.cfg_options)

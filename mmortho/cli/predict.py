@@ -1,4 +1,4 @@
-"""run a checkpoint on an image or a folder: pictures, and JSON in COCO's results format"""
+"""run a checkpoint or an .onnx file on images or a video: pictures, and COCO results"""
 
 import argparse
 import sys
@@ -10,7 +10,9 @@ from . import arguments
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_trained_model(parser)
-    parser.add_argument("images", help="an image, or a folder that is searched for them")
+    parser.add_argument(
+        "images", nargs="+", help="images, folders to search for them, or one video"
+    )
     parser.add_argument("--out", default="predictions", metavar="DIR", help="default: predictions")
     parser.add_argument("--score-thr", type=float, default=0.3, help="draw from this score (0.3)")
     parser.add_argument("--no-pictures", action="store_true", help="write only results.json")
@@ -19,11 +21,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_device(parser)
 
 
+def _is_config(word: str) -> bool:
+    is_name = "://" not in word and not Path(word).suffix and not Path(word).is_file()
+    return is_name or "::" in word or word.endswith((".py", ".json", ".yaml", ".yml"))
+
+
 def run(args: argparse.Namespace) -> None:
     if not 0 <= args.score_thr <= 1:
         raise UserError(f"--score-thr must be from 0 to 1, got {args.score_thr:g}.")
-    if not Path(args.images).exists():
-        raise UserError(f"There is no image or folder at {args.images}.")
+    if args.config and not _is_config(args.config):  # Then there are several images.
+        args.config, args.checkpoint, args.images = (
+            None,
+            args.config,
+            [args.checkpoint, *args.images],
+        )
+    if missing := [path for path in args.images if not Path(path).exists()]:
+        raise UserError(f"There is no image or folder at {missing[0]}.")
 
     from ..deploy.predictor import Predictor
 
@@ -35,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
         image_size=args.image_size,
         cfg_options=arguments.overrides(args),
     )
-    print(f"Device: {predictor.device}")
+    print(f"Device: {predictor.runtime.device}")
     done = predictor(
         args.images,
         args.out,
@@ -48,6 +61,6 @@ def run(args: argparse.Namespace) -> None:
     if not done.images:
         raise UserError("No image could be read.")
     written = Path(args.out, "results.json")
-    print(f"{len(done.results)} predictions for {done.images} image(s) are in {written}")
+    print(f"{done.count} predictions for {done.images} image(s) are in {written}")
     if not args.no_pictures:
-        print(f"Pictures of those that score {args.score_thr} or more are beside it.")
+        print(f"Those that score {args.score_thr} or more are drawn beside it.")

@@ -1,9 +1,11 @@
-"""score a checkpoint on validation or test data"""
+"""score a checkpoint or an .onnx file on validation or test data"""
 
 import argparse
+import json
 from pathlib import Path
 
 from ..errors import UserError
+from ..files import claim
 from . import arguments
 
 
@@ -25,7 +27,38 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--tta", action="store_true", help="use test-time augmentation")
 
 
+def _test_onnx(args: argparse.Namespace) -> None:
+    from ..data.layouts import find_layout
+    from ..deploy.onnx_runtime import OnnxRuntime
+    from ..deploy.onnx_scores import score_runtime, scored_split
+    from ..deploy.runtime import refuse_for_onnx
+
+    unused = ("cfg_options", "amp", "tta", "show", "show_dir", "work_dir")
+    flags = {f"--{name.replace('_', '-')}": getattr(args, name) for name in unused}
+    refuse_for_onnx({"config": args.config, "--launcher": args.launcher != "none", **flags})
+    if not args.data:
+        raise UserError("An .onnx file does not say where its data is. Pass --data DIR.")
+    runtime = OnnxRuntime(Path(args.checkpoint), args.device, args.image_size)
+    if args.out and (runtime.classifies or not args.out.endswith(".json")):
+        raise UserError("With an .onnx file, --out must end in .json, and is for a detector.")
+    output = claim(args.out, "results") if args.out else None
+    layout = find_layout(args.data, runtime.meta["task"])
+    truth = scored_split(runtime, layout, args.split, args.all_images)
+    part = " that training held out" * truth.held_out
+    print(
+        f"Device: {runtime.device}\n{len(truth.samples)} images{part} ({truth.source})", flush=True
+    )
+    report = score_runtime(runtime, truth, args.batch_size)
+    print(report.text)
+    if output:
+        output.write(json.dumps(report.results))
+
+
 def run(args: argparse.Namespace) -> None:
+    if args.checkpoint.lower().endswith(".onnx"):
+        _test_onnx(args)
+        return
+
     from ..engine.launch import launched
     from ..weights import read_checkpoint
 

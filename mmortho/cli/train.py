@@ -56,7 +56,7 @@ def train(args: argparse.Namespace) -> tuple["Runner", str | None]:
 
 def _model_arguments(runner: "Runner", checkpoint: str) -> list[str] | None:
     """What ``predict`` will accept for this model, if anything."""
-    from ..deploy.inputs import Preparer
+    from ..deploy.host_pipeline import Preparer
     from ..settings.embedded import stands_alone
 
     try:

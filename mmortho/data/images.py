@@ -99,16 +99,24 @@ def measure_pixel_range(paths: Iterable[str]) -> tuple[float, float] | None:
     return range_of(islice(deep(), _DECODED))
 
 
-def read_image(path: str | Path, pixel_range: PixelRange | None = ()) -> np.ndarray:
+def _pixels(
+    image: Image.Image, path: str | Path | None, pixel_range: PixelRange | None
+) -> np.ndarray:
+    if _is_deep(image) if path else image.mode.startswith(("I", "F")):
+        grey_or_colour = np.atleast_3d(as_bytes(_deep_values(image, path or ""), pixel_range))
+        return grey_or_colour.repeat(3 // grey_or_colour.shape[2], axis=2)
+    ImageOps.exif_transpose(image, in_place=True)
+    image = image if image.mode == "RGB" else image.convert("RGB")
+    pixels = bytearray(image.tobytes("raw", "BGR"))
+    return np.frombuffer(pixels, np.uint8).reshape(image.height, image.width, 3)
+
+
+def read_image(source: str | Path | Image.Image, pixel_range: PixelRange | None = ()) -> np.ndarray:
     """Decode to upright (H, W, 3) BGR bytes, as the hosts' pipelines expect."""
-    with _opened(path) as image:
-        if _is_deep(image):
-            grey_or_colour = np.atleast_3d(as_bytes(_deep_values(image, path), pixel_range))
-            return grey_or_colour.repeat(3 // grey_or_colour.shape[2], axis=2)
-        ImageOps.exif_transpose(image, in_place=True)
-        image = image if image.mode == "RGB" else image.convert("RGB")
-        pixels = bytearray(image.tobytes("raw", "BGR"))
-        return np.frombuffer(pixels, np.uint8).reshape(image.height, image.width, 3)
+    if isinstance(source, Image.Image):
+        return _pixels(source.copy(), None, pixel_range)
+    with _opened(source) as image:
+        return _pixels(image, source, pixel_range)
 
 
 def _ends_like_a_jpeg(path: str) -> bool:

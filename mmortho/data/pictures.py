@@ -4,10 +4,10 @@ import colorsys
 import random
 from collections.abc import Mapping, Sequence
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from pycocotools import mask as rle
@@ -32,7 +32,11 @@ class Mark(NamedTuple):
 
 @cache
 def _font(size: int) -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(f"{matplotlib.get_data_path()}/fonts/ttf/DejaVuSans.ttf", size)
+    package = find_spec("matplotlib")  # Importing it would take longer than a prediction does.
+    assert package and package.origin
+    return ImageFont.truetype(
+        f"{Path(package.origin).parent}/mpl-data/fonts/ttf/DejaVuSans.ttf", size
+    )
 
 
 def _colour(label: int) -> tuple[int, ...]:

@@ -63,6 +63,7 @@ class Split:
     # Whether this is one part of data that has no validation split.
     held_out: bool = False
     role: str | None = None
+    has_ids: bool = True  # Or else we have numbered its images and classes
 
     @property
     def has_masks(self) -> bool:

@@ -2,9 +2,13 @@
 
 import os
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ..errors import UserError
+from .fingerprint import shares_images
+from .folders import split_role
 from .formats import FORMATS
 from .records import Place, Split
 from .separation import hold_out
@@ -22,6 +26,15 @@ class Source(Place):
 
     def exists(self) -> bool:
         return os.path.exists(self.annotations or self.images)
+
+    def was_trained_on(self, known: Mapping[str, Any] | None) -> bool:
+        """Whether a model with this record of its data learnt from the rest of this split."""
+        if not (known and known.get("held_out")):
+            return False
+        if "train" not in known:  # Format 1 has no fingerprint, so only a folder's name can tell.
+            return split_role(os.path.basename(self.images)) not in ("val", "test")
+        paths = (sample.path for sample in replace(self, holdout=None).read().samples)
+        return shares_images(known["train"], paths)
 
     def read(self) -> Split:
         if not self.exists():

@@ -14,7 +14,7 @@ from torch.utils.hooks import RemovableHandle
 from ..backbones import StagedBackbone
 from ..errors import UserError
 from ..layers import ChannelGate, WaveletAttention
-from .inputs import Preparer
+from .host_pipeline import Preparer
 from .trained import Trained
 
 _ROI_HEADS = ("StandardRoIHead", "CascadeRoIHead")  # Those whose logits for a box we can ask

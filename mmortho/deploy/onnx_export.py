@@ -1,21 +1,27 @@
 """Writing ONNX, and checking it against PyTorch before it takes its name."""
 
+import copy
 import inspect
 import io
 import json
 import warnings
+from dataclasses import asdict
 from typing import Any
 
 import onnx
 import torch
+from mmengine.model import BaseModel
 from torch import nn
 
+from ..backbones.block import ResidualBlock
 from ..errors import UserError
-from ..files import Output
-from ..settings.image_size import input_size, resize_step
-from ..settings.parts import dataset_cfg, loads_files, preprocessor_cfg
+from ..layers import ChannelGate
+from ..settings.families import box_limits
+from ..settings.image_size import input_size
 from .detector_graph import DetectorGraph
+from .host_pipeline import plain_preprocessing
 from .onnx_check import check_detector, check_tensors
+from .onnx_runtime import ONNX_FORMAT
 from .trained import Trained
 
 _OPSET = 17
@@ -45,37 +51,60 @@ def _trace(graph: nn.Module, outputs: dict[str, dict[int, str]], batched: bool) 
     return onnx.load_from_string(file.getvalue())
 
 
-def _metadata(trained: Trained) -> dict[str, object]:
-    cfg, settings = trained.cfg, trained.model.data_preprocessor
-    swaps = any(preprocessor_cfg(cfg).get(key) for key in ("to_rgb", "bgr_to_rgb", "rgb_to_bgr"))
-    short, long = input_size(cfg) or (None, None)
-    return {
+def _metadata(trained: Trained, task: str) -> dict[str, object]:
+    preprocessing, limits = plain_preprocessing(trained.cfg), box_limits(trained.cfg)
+    short, long = input_size(trained.cfg) or (None, None)
+    meta = {
+        "mmortho": ONNX_FORMAT,
+        "task": task,
         "classes": trained.classes,
-        "channels": "RGB" if swaps == loads_files(dataset_cfg(cfg, "test")) else "BGR",
-        "mean": settings.mean.flatten().tolist() if hasattr(settings, "mean") else [0, 0, 0],
-        "std": settings.std.flatten().tolist() if hasattr(settings, "std") else [1, 1, 1],
-        "pixel_range": trained.run.pixel_range or None,
-        "keep_ratio": bool((resize_step(cfg) or {}).get("keep_ratio")),
-        "scale": (resize_step(cfg) or {}).get("scale"),
+        "category_ids": trained.category_ids,
         "image_size": long if short == long else None,
+        "pixel_range": trained.run.pixel_range,
+        "data": trained.checkpoint.meta.get("data"),
+        **(asdict(preprocessing) if preprocessing else {}),
     }
+    if task == "classification":
+        is_multiple = "MultiLabel" in type(trained.model.head).__name__
+        meta["activation"] = "sigmoid" if is_multiple else "softmax"
+    if task == "detection":
+        meta.update(max_detections=limits.max_per_img, mask_threshold=limits.get("mask_thr_binary"))
+    return meta
 
 
-def export_onnx(trained: Trained, output: Output, backbone_only: bool = False) -> str:
-    """Write the model, or its backbone, with free sizes. Returns how the check went."""
+@torch.no_grad()
+def _without_idle_gates(model: BaseModel) -> BaseModel:
+    """A gate frozen at its neutral start only halves its map, as the norm before it can."""
+    for block in (model := copy.deepcopy(model)).modules():
+        if not (isinstance(block, ResidualBlock) and isinstance(gate := block.attn, ChannelGate)):
+            continue
+        if type(gate).forward is ChannelGate.forward and not gate.fc2.weight.any():
+            for parameter in block.norm(block.attended_step).parameters():
+                parameter.mul_(0.5)
+            block.attn = None
+    return model
+
+
+def trace_detector(model: BaseModel) -> onnx.ModelProto:
+    graph = DetectorGraph(_without_idle_gates(model))
+    return _trace(graph, {name: {0: "objects"} for name in graph.outputs}, batched=False)
+
+
+def export_onnx(trained: Trained, backbone_only: bool = False) -> tuple[bytes, str]:
+    """The model, or its backbone, with free sizes; and how the check against PyTorch went."""
     model = trained.model
+    task = "features" if backbone_only else "classification" if trained.classifies else "detection"
     if backbone_only:
         stages = [f"stage{index + 1}" for index in sorted(model.backbone.out_indices)]
         axes = {name: {0: "batch", 2: f"{name}_height", 3: f"{name}_width"} for name in stages}
-        exported = _trace(model.backbone, axes, batched=True)
+        exported = _trace(_without_idle_gates(model.backbone), axes, batched=True)
         verdict = check_tensors(exported, model.backbone)
     elif trained.classifies:
-        exported = _trace(model, {"logits": {0: "batch"}}, batched=True)
+        exported = _trace(_without_idle_gates(model), {"logits": {0: "batch"}}, batched=True)
         verdict = check_tensors(exported, model)
     else:
-        graph = DetectorGraph(model)
-        exported = _trace(graph, {name: {0: "objects"} for name in graph.outputs}, batched=False)
+        exported = trace_detector(model)
         verdict = check_detector(exported, model)
-    onnx.helper.set_model_props(exported, {k: json.dumps(v) for k, v in _metadata(trained).items()})
-    output.write(exported.SerializeToString())
-    return verdict
+    meta = {key: json.dumps(value) for key, value in _metadata(trained, task).items()}
+    onnx.helper.set_model_props(exported, meta)
+    return exported.SerializeToString(), verdict

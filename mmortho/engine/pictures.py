@@ -14,7 +14,7 @@ from PIL import Image
 
 from ..data.images import read_image
 from ..data.pictures import Mark, claim_pictures, draw, save_picture
-from ..evaluation.entries import entries_of, marks_of
+from ..evaluation.entries import entries_of, marks_of, prediction_of
 
 _DRAWN_FROM = 0.3
 
@@ -65,7 +65,7 @@ class PictureHook(Hook):
             else:  # CIFAR's archive
                 path = str(sample.sample_idx)
                 pixels = self.dataset.get_data_info(sample.sample_idx)["img"][..., ::-1]
-            entries = entries_of(sample, 0, classes, range(len(classes)))
+            entries = entries_of(prediction_of(sample), 0, classes, range(len(classes)))
             sides = _true_marks(sample, classes), marks_of(entries, classes, _DRAWN_FROM)
             picture = np.hstack([np.asarray(draw(pixels, marks)) for marks in sides])
             if self.folder:

@@ -10,7 +10,7 @@ from pycocotools import mask as rle
 
 from ..data.objects import as_rle
 from ..data.orientation import Turn
-from ..data.records import Id
+from ..data.records import Id, Sample
 from ..errors import UserError
 
 Entry = dict[str, Any]  # One item of a results file
@@ -45,23 +45,30 @@ class Detections:
     mask_scores: np.ndarray | None = None
 
     @classmethod
+    def from_corners(
+        cls, image_id: Id, corners: np.ndarray, scores: np.ndarray, labels: np.ndarray
+    ) -> "Detections":
+        require_finite(corners, scores)
+        boxes = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
+        return cls(image_id, boxes, scores.astype(float), labels.astype(int))
+
+    @classmethod
     def from_prediction(cls, image_id: Id, instances: Any) -> "Detections":
         """From mmdet's ``pred_instances``, as an object or as a dict."""
 
         def array(key: str) -> np.ndarray:
             return instances[key].cpu().double().numpy()
 
-        boxes = array("bboxes")
-        boxes = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
-        found = cls(image_id, boxes, array("scores"), array("labels").astype(int))
-        require_finite(found.boxes, found.scores)
+        found = cls.from_corners(image_id, array("bboxes"), array("scores"), array("labels"))
         if "masks" in instances:
-            encoded = _encoded(instances["masks"])
-            found.masks = [{**mask, "counts": mask["counts"].decode()} for mask in encoded]
+            found.set_masks(encoded := _encoded(instances["masks"]))
             if encoded and not found.boxes.any():  # SOLO predicts no boxes.
                 found.boxes = rle.toBbox(encoded)
             found.mask_scores = array("mask_scores") if "mask_scores" in instances else None
         return found
+
+    def set_masks(self, encoded: Sequence[dict]) -> None:
+        self.masks = [{**mask, "counts": mask["counts"].decode()} for mask in encoded]
 
     def below(self, label: int) -> "Detections":
         kept = self.labels < label
@@ -70,7 +77,11 @@ class Detections:
             self.image_id, self.boxes[kept], self.scores[kept], self.labels[kept], masks
         )
 
-    def turned(self, turn: Turn) -> "Detections":
+    def in_frame_of(self, sample: Sample, path: str, seen: tuple[int, int]) -> "Detections":
+        """The model saw the image upright, at the size ``seen``; its labels may follow the file."""
+        if not (upright := Turn.needed(path, sample.size, seen)):
+            return self
+        turn = upright.back
         boxes = np.array([turn.box(box) for box in self.boxes.tolist()]).reshape(-1, 4)
         masks = self.masks and [as_rle(turn.mask(mask), turn.size[::-1]) for mask in self.masks]
         return replace(self, boxes=boxes, masks=masks)

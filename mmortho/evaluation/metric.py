@@ -3,7 +3,7 @@
 import json
 import pickle
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,12 +13,12 @@ from mmengine.registry import METRICS
 
 from ..data.formats.coco import read_coco
 from ..data.objects import fit_to_image
-from ..data.orientation import Turn
-from ..data.records import Sample, Split, id_key
+from ..data.records import Split, id_key
 from ..data.sources import Source
 from ..errors import UserError
 from ..files import claim
-from .detections import Detections, Entry
+from .detections import Detections
+from .entries import results_for
 from .report import format_scores
 from .scores import DEFAULT_MAX_DETS, score
 
@@ -76,18 +76,6 @@ class CocoScores(BaseMetric):
             found = Detections.from_prediction(sample["img_id"], sample["pred_instances"])
             self.results.append((found, tuple(sample["ori_shape"][1::-1]), sample.get("img_path")))
 
-    def _entries(self, samples: list[Sample], detections: list[Detections]) -> Iterator[Entry]:
-        ids = self.truth.category_ids(classes := self.dataset_meta["classes"])
-        names = dict(zip(ids, classes, strict=True))
-        has_ids = self.ann_file or self.dataset_meta["source"]["annotations"]
-        for sample, found in zip(samples, detections, strict=True):
-            for entry in found.as_results(ids):
-                named = {
-                    "file_name": sample.file_name,
-                    "category_name": names[entry["category_id"]],
-                }
-                yield entry if has_ids else entry | named
-
     def compute_metrics(self, results: list) -> dict[str, float]:
         classes = self.dataset_meta["classes"]
         # Keyed by image, so that one which pads a distributed batch counts once.
@@ -104,11 +92,10 @@ class CocoScores(BaseMetric):
             if sample.size is None:
                 sample.size = size
                 fit_to_image(sample, Counter())
-            turn = Turn.needed(path, sample.size, size)
-            detections.append(found.turned(turn.back) if turn else found)
+            detections.append(found.in_frame_of(sample, path, size))
 
         if self.output:
-            self.output.write(json.dumps(list(self._entries(samples, detections))))
+            self.output.write(json.dumps(results_for(self.truth, samples, detections, classes)))
         metrics: dict[str, float] = {}
         for kind in [] if self.format_only else self.kinds:
             scores, table = score(samples, detections, classes, kind, self.max_dets)

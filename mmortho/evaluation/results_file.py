@@ -155,7 +155,7 @@ def read_results(
     _require_known_names(path, unknown, used, truth)
     if not any("category_name" in entry for entry in entries):
         _require_unshifted(path, found, names, used, truth)
-        if not truth.source.lower().endswith(".json"):  # Such labels have no ids of their own.
+        if not truth.has_ids:
             ids = some_of([f"{key} is {name}" for key, name in truth.category_names.items()], 12)
             truth.notes[f"detections with no category_name, for which {ids}"] = len(entries)
     return (

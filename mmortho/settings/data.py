@@ -1,17 +1,13 @@
 """Pointing a config at a data set."""
 
 import os
-from dataclasses import replace
 
 from mmengine.config import Config, ConfigDict
 
 from ..data.datasets import source_of
-from ..data.fingerprint import shares_images
-from ..data.folders import split_role
 from ..data.layouts import find_layout
 from ..data.sources import Source
 from ..errors import UserError
-from ..weights import Checkpoint
 from . import families
 from .parts import (
     LOCATION,
@@ -43,16 +39,6 @@ def our_datasets(cfg: Config) -> dict[str, ConfigDict]:
     return {split: data for split, data in found.items() if type_name(data) in OUR_DATASETS}
 
 
-def _trained_on_the_rest(checkpoint: Checkpoint, source: Source) -> bool:
-    known = checkpoint.meta.get("data") or {}
-    if not known.get("held_out"):
-        return False
-    if "train" not in known:  # Format 1 has no fingerprint, so only a folder's name can tell.
-        return split_role(os.path.basename(source.images)) not in ("val", "test")
-    paths = (sample.path for sample in replace(source, holdout=None).read().samples)
-    return shares_images(known["train"], paths)
-
-
 def _settle_hold_out(run: Run) -> None:
     """A single split is scored whole, unless the model is trained on the rest of it."""
     checkpoint, wanted = run.options.checkpoint, our_datasets(run.preview())
@@ -61,7 +47,7 @@ def _settle_hold_out(run: Run) -> None:
             continue
         source = source_of(wanted[split])
         if run.options.job == "test" and checkpoint and split == "test":
-            whole = run.options.all_images or not _trained_on_the_rest(checkpoint, source)
+            whole = run.options.all_images or not source.was_trained_on(checkpoint.meta.get("data"))
         else:
             whole = "train" in wanted and str(source) != str(source_of(wanted["train"]))
         if whole:

@@ -5,7 +5,7 @@ from functools import partial
 from mmengine.config import ConfigDict
 from torch import Tensor, nn
 
-from ..ops.masks import paste_mask
+from ..data.mask_pasting import paste_mask
 
 
 def _run_lengths(

@@ -84,6 +84,8 @@ def _load(source: str | Path, again: bool = False) -> object:
 
 def read_checkpoint(source: str | Path) -> Checkpoint:
     """Read a torch or safetensors file from a path, a URL or ``hf://``."""
+    if str(source).lower().endswith(".onnx"):
+        raise UserError(f"Only predict and test take an .onnx file. Give {source}'s checkpoint.")
     contents = _load(source)
     contents = dict(contents) if isinstance(contents, Mapping) else {}
     nested = [key for key in ("state_dict", "model") if isinstance(contents.get(key), Mapping)]

@@ -4,7 +4,7 @@ import pytest
 import torch
 from helpers import assert_all_close, mmortho, randomise_norms
 
-from mmortho.benchmark import baseline, evaluation, models, parts
+from mmortho.benchmark import baseline, evaluation, exports, models, parts
 from mmortho.benchmark.plan import CASES, MODELS, Contender, Job
 from mmortho.catalog import HEADLINE_CONFIG
 
@@ -39,7 +39,7 @@ def test_both_sides_do_the_same_work():
 
 
 def test_every_case_names_its_work():
-    modules = {"models": models, "parts": parts, "evaluation": evaluation}
+    modules = {"models": models, "parts": parts, "evaluation": evaluation, "exports": exports}
     for case in CASES.values():
         module, function = case.work.split(".")
         assert callable(getattr(modules[module], function))
@@ -50,3 +50,11 @@ def test_the_command(capsys):
     report = json.loads(capsys.readouterr().out)
     stock, ours, _ = report["cases"]["gate"]
     assert stock["ratio"] == 1 and ours["median_ms"] > 0 and "threads" in report["hardware"]
+
+
+def test_the_tuned_stock_detector_runs_in_bfloat16(monkeypatch):
+    types = []
+    monkeypatch.setattr(torch.nn.ReLU, "forward", lambda _, x: types.append(x.dtype) or x.relu())
+    tuned = Contender("stock", half=True, channels_last=True, custom=True)
+    models.detector_prediction(Job(tuned, "orthonet_mod50", "cpu", "bf16", shrink=16))(0)
+    assert set(types) == {torch.bfloat16}

@@ -9,7 +9,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from mmortho.data.images import read_image
 from mmortho.deploy.complexity import measure
-from mmortho.deploy.inputs import Preparer
+from mmortho.deploy.host_pipeline import Preparer
 from mmortho.deploy.observation import observe
 from mmortho.deploy.trained import Trained
 from mmortho.settings import build_model

@@ -18,7 +18,7 @@ from helpers import mmortho as command
 import mmortho
 from mmortho.backbones import FcaNet, OrthoNet, WAResNet
 from mmortho.data.images import read_image
-from mmortho.deploy.inputs import Preparer
+from mmortho.deploy.host_pipeline import Preparer
 from mmortho.deploy.trained import Trained
 from mmortho.weights import read_checkpoint
 

@@ -77,7 +77,10 @@ def _read_subset(
     listing = Listing.of(place.images)
     if not (images := subsets.get(place.subset)):
         raise UserError(f"There are no labelled images at {place}.")
-    labels, split = listing.labels(suffix), Split(str(place), (), [], role=place.subset)
+    labels, split = (
+        listing.labels(suffix),
+        Split(str(place), (), [], role=place.subset, has_ids=False),
+    )
     for image, number in zip(images, _ids(listing, images), strict=True):
         try:
             if image in labels:
