@@ -1,5 +1,6 @@
 """Recording how a run went, and drawing it."""
 
+import time
 from collections.abc import Mapping
 
 from mmengine.hooks import Hook
@@ -8,6 +9,7 @@ from mmengine.runner import Runner
 from ..files import Output
 
 _MOST_POINTS = 400
+_SECONDS_BETWEEN_DRAWINGS = 10  # The runner draws once more at the end.
 _DRAWN_SCORES = ("mAP", "mAP_50", "top1", "top5", "mIoU")
 
 
@@ -15,7 +17,8 @@ def draw_curves(history: Mapping[str, list], output: Output) -> None:
     """Plot series of (epoch, value) in three panels: loss, learning rate and scores."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(13, 3.8), layout="constrained")
+    figure = Figure(figsize=(13, 3.8))
+    figure.subplots_adjust(left=0.05, right=0.99, bottom=0.13, top=0.92, wspace=0.22)
     panels = {
         "Loss": ["train_loss", "val_loss"],
         "Learning rate": ["lr"],
@@ -44,6 +47,7 @@ class HistoryHook(Hook):
         self.history: dict[str, list] = runner.message_hub.get_info("history") or {}
         runner.message_hub.update_info("history", self.history)
         self._losses: list[float] = []
+        self._drawn_at = time.monotonic()
 
     def _add(self, name: str, runner: Runner, steps: int, value: float) -> None:
         self.history.setdefault(name, []).append(
@@ -69,8 +73,10 @@ class HistoryHook(Hook):
         for name, value in (metrics or {}).items():
             if name == "val_loss" or name.endswith(_DRAWN_SCORES):
                 self._add(name, runner, runner.iter, value)
-        self.draw()
+        if time.monotonic() - self._drawn_at > _SECONDS_BETWEEN_DRAWINGS:
+            self.draw()
 
     def draw(self) -> None:
         if self.curves and getattr(self, "history", None):
             draw_curves(self.history, self.curves)
+            self._drawn_at = time.monotonic()

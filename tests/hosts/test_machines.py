@@ -123,7 +123,9 @@ def test_one_ranks_error_does_not_wait_for_the_others(train, monkeypatch):
         monkeypatch.setenv(name, str(value))
     monkeypatch.setattr(dist, "destroy_process_group", lambda: waits.append(True))
     try:
-        assert "no checkpoint" in refusal(*train, "--launcher", "pytorch", "--resume", "absent.pth")
+        assert "no checkpoint" in refusal(
+            *train, "--launcher", "pytorch", "--load-from", "absent.pth"
+        )
     finally:
         leave()
     assert not waits
