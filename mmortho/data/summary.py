@@ -1,7 +1,8 @@
 """What a data set holds, for people and for programs."""
 
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..errors import some_of
@@ -54,9 +55,18 @@ def summarise(
     return {"layout": layout, "classes": classes, **summary}
 
 
+def _nearly_equal(names: Sequence[str]) -> list[str]:
+    """Where a tool has labels typed each time, "Dog" and "dog." creep in."""
+    keys = [unicodedata.normalize("NFKC", name).casefold().strip(" .,") for name in names]
+    counts = Counter(keys)
+    return [name for name, key in zip(names, keys, strict=True) if counts[key] > 1]
+
+
 def describe(summary: Mapping[str, Any]) -> str:
     classes = summary["classes"]
     lines = [f"Layout: {summary['layout']}", f"Classes ({len(classes)}): {some_of(classes, 12)}"]
+    if alike := _nearly_equal(classes):
+        lines.append(f"These count as different classes, though spelt alike: {some_of(alike, 8)}")
     if summary["held_out"]:
         lines.append(
             f"No validation split: a fixed {HELD_OUT_SHARE:.0%} of the images is held out."

@@ -409,3 +409,9 @@ def test_results_that_count_yolos_classes_from_1():
     results = [dict(image_id=f"p{n}", category_id=1, bbox=BOXES[0][1], score=1) for n in range(3)]
     write("r.json", json.dumps(results))
     assert "shifted by one" in refusal("evaluate", pets("txt", train=2, val=3), "r.json")
+
+
+def test_names_that_were_typed_in_two_ways_are_pointed_out(capsys):
+    write(f"{pets('xml')}/val/p0.xml", voc().replace("dog", "Dog."))
+    mmortho("check-data", "data")
+    assert "spelt alike: dog, Dog." in capsys.readouterr().out
