@@ -4,11 +4,11 @@ import io
 from collections.abc import Callable
 
 import numpy as np
-import onnxruntime
 from torch import nn
 
 from ..catalog import CUSTOM_CONFIG, HEADLINE_CONFIG
 from ..deploy.onnx_export import trace_detector
+from ..deploy.onnx_runtime import open_session
 from ..deploy.preprocessing import Preprocessing
 from ..deploy.quantisation import quantise
 from .models import Step, build, detection_batch, detector_prediction
@@ -21,9 +21,7 @@ def _runner(model: bytes, job: Job) -> Callable[[np.ndarray], object]:
 
         core, exact = openvino.Core(), {"INFERENCE_PRECISION_HINT": "f32"}
         return core.compile_model(core.read_model(io.BytesIO(model)), "CPU", exact)
-    options = onnxruntime.SessionOptions()
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    session = open_session(model, "cpu")
     return lambda image: session.run(None, {"image": image})
 
 
@@ -31,7 +29,7 @@ def prediction(job: Job) -> Step:
     if job.stock:
         return detector_prediction(job)
     model, cfg = build(job, CUSTOM_CONFIG if job.contender.custom else HEADLINE_CONFIG)
-    for name, module in model.backbone.cpu().named_modules():  # As after the warm start
+    for name, module in model.backbone.named_modules():  # As after the warm start
         if (
             isinstance(module, nn.Linear)
             and name.endswith("fc2")
@@ -44,7 +42,7 @@ def prediction(job: Job) -> Step:
         bgr = detection_batch(number, 1, shrink)["inputs"][0].permute(1, 2, 0)
         return pixels.normalised(bgr.contiguous().numpy())
 
-    file = trace_detector(model.cpu().eval()).SerializeToString()
+    file = trace_detector(model.eval()).SerializeToString()
     run = _runner(quantise(file, [image(0, 4)]) if job.contender.int8 else file, job)
 
     def step(number: int) -> None:

@@ -44,6 +44,7 @@ class Case:
     rounds: int
     contenders: tuple[Contender, ...]  # The first is the baseline.
     shrink: int = 1  # By default; at full size it would not fit in 8 GB.
+    device: str | None = None  # If it runs on one alone
 
 
 @dataclass(frozen=True)
@@ -86,8 +87,22 @@ CASES = {
         14,
         (_STOCK, *_TUNED, _OURS, Contender("ours", True), Contender("ours", custom=True)),
     ),
-    "onnx": Case("Exported detectors", "exports.prediction", 14, _exported("ONNX Runtime")),
-    "openvino": Case("The same files in OpenVINO", "exports.prediction", 14, _exported("OpenVINO")),
+    "onnx": Case(
+        "Exported detectors, on the CPU",
+        "exports.prediction",
+        14,
+        _exported("ONNX Runtime"),
+        1,
+        "cpu",
+    ),
+    "openvino": Case(
+        "The same files in OpenVINO, on the CPU",
+        "exports.prediction",
+        14,
+        _exported("OpenVINO"),
+        1,
+        "cpu",
+    ),
     "backbone": Case("Backbone inference", "models.backbone_inference", 49, _INFERENCE),
     "loaded": Case("Backbone inference, as loaded", "models.backbone_inference", 21, _LOADED),
     "loaded-train": Case("Backbone train step, as loaded", "models.backbone_step", 7, _LOADED),

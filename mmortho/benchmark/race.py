@@ -74,7 +74,7 @@ def run_case(
     case: Case, model: str, device: str, rounds: int | None, shrink: int, compile: bool
 ) -> list[dict[str, Any]]:
     """One row for each contender. No round is discarded, so ``total`` counts warming up."""
-    half = best_half_precision(device)
+    half = best_half_precision(device := case.device or device)
     contenders = [c for c in case.contenders if not c.half or half != "fp32"]
     jobs = [Job(c, model, device, half if c.half else "fp32", shrink, compile) for c in contenders]
     samples = dict(zip(contenders, _race(case.work, jobs, rounds or case.rounds), strict=True))

@@ -47,7 +47,11 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    args = build_parser().parse_args(argv)
+    args, rest = (parser := build_parser()).parse_known_args(argv)
+    if "images" in args and not any(word.startswith("-") for word in rest):
+        args.images += rest  # argparse takes none after an option that follows the first.
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A class's name may not exist in the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -57,6 +61,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         print(stop, file=sys.stderr)
         sys.exit(stop.exit_status)
     except KeyboardInterrupt:
+        print("Stopped. No unfinished file is kept.", file=sys.stderr)
         sys.exit(130)
     except BrokenPipeError:  # As from `| head`
         os._exit(141)

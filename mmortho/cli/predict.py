@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from ..data.folders import is_image_name
 from ..errors import UserError
 from . import arguments
 
@@ -29,12 +30,11 @@ def _is_config(word: str) -> bool:
 def run(args: argparse.Namespace) -> None:
     if not 0 <= args.score_thr <= 1:
         raise UserError(f"--score-thr must be from 0 to 1, got {args.score_thr:g}.")
-    if args.config and not _is_config(args.config):  # Then there are several images.
-        args.config, args.checkpoint, args.images = (
-            None,
-            args.config,
-            [args.checkpoint, *args.images],
-        )
+    words = [*filter(None, [args.config]), args.checkpoint, *args.images]
+    args.config = words.pop(0) if len(words) > 2 and _is_config(words[0]) else None
+    args.checkpoint, *args.images = words
+    if is_image_name(Path(args.checkpoint).name):
+        raise UserError("The model comes first, and then the images.")
     if missing := [path for path in args.images if not Path(path).exists()]:
         raise UserError(f"There is no image or folder at {missing[0]}.")
 

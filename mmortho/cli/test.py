@@ -55,7 +55,9 @@ def _test_onnx(args: argparse.Namespace) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.checkpoint.lower().endswith(".onnx"):
+    from ..deploy.runtime import is_onnx
+
+    if is_onnx(args.checkpoint):
         _test_onnx(args)
         return
 

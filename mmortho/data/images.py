@@ -112,9 +112,12 @@ def _pixels(
 
 
 def read_image(source: str | Path | Image.Image, pixel_range: PixelRange | None = ()) -> np.ndarray:
-    """Decode to upright (H, W, 3) BGR bytes, as the hosts' pipelines expect."""
+    """Decode to upright (H, W, 3) BGR bytes, as the hosts' pipelines expect.
+
+    A Pillow image may be turned in place.
+    """
     if isinstance(source, Image.Image):
-        return _pixels(source.copy(), None, pixel_range)
+        return _pixels(source, None, pixel_range)
     with _opened(source) as image:
         return _pixels(image, source, pixel_range)
 

@@ -110,9 +110,7 @@ def find_layout(folder: str | Path, task: str | None = None) -> Layout:
         signs = ("annotations/*.json", "*/_annotations.coco.json", "Annotations/*.xml")
         if any(any(root.glob(sign)) for sign in (*signs, "labels/**/*.txt", "*/labels/*.txt")):
             if task:
-                raise UserError(
-                    f"{folder} holds detection data. Use a Faster or Mask R-CNN config."
-                )
+                raise UserError(f"{folder} holds detection data, which needs a detector.")
         elif found := FORMATS["class_folders"].find(listing):
             return _layout(root, "class_folders", found)
     if task == "classification":

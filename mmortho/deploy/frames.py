@@ -1,6 +1,8 @@
 """The inputs of a prediction, each with a name and an id: files, arrays and Pillow images."""
 
+import io
 import os
+import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +20,7 @@ from ..evaluation.detections import Entry
 
 Picture = str | Path | np.ndarray | Image.Image
 Pictures = Picture | Iterable[Picture]
+_DECODING = threading.Lock()
 
 
 @dataclass
@@ -39,24 +42,33 @@ class Frame:
         return pixels
 
 
-def _checked(picture: object) -> Path | np.ndarray | Image.Image:
+def _loaded(picture: Image.Image) -> Image.Image:
+    try:
+        with _DECODING:  # Pillow decodes an opened file on first use, which threads cannot share.
+            return picture.copy()
+    except (OSError, ValueError, AssertionError, AttributeError) as error:
+        raise UserError(f"This Pillow image is damaged, or its file is closed: {error}") from None
+
+
+def _checked(picture: object, may_change: bool) -> Path | np.ndarray | Image.Image:
     if isinstance(picture, str | os.PathLike):
         return Path(picture).absolute()
     if isinstance(picture, Image.Image) and min(picture.size):
-        return picture
+        return _loaded(picture)
     if isinstance(picture, np.ndarray):
         if picture.dtype == np.uint8 and picture.shape[2:] == (3,) and picture.size:
-            return picture
+            return picture.copy() if may_change else picture
         got = f"{picture.dtype} of shape {picture.shape}. Give several in a list"
         raise UserError(f"An array must be RGB, as uint8 of shape (height, width, 3); got {got}.")
     raise UserError(f"An image is a path, an RGB array or a Pillow image; got {picture!r:.60}.")
 
 
 def sources_of(pictures: Pictures) -> list[Path | np.ndarray | Image.Image]:
-    is_one = hasattr(pictures, "shape") or isinstance(pictures, str | bytes)
-    return list(
-        map(_checked, pictures if isinstance(pictures, Iterable) and not is_one else [pictures])
-    )
+    """A generator may fill one buffer again and again, so what it yields is copied."""
+    is_one = hasattr(pictures, "shape") or isinstance(pictures, str | bytes | io.IOBase)
+    if is_one or not isinstance(pictures, Iterable):
+        return [_checked(pictures, False)]
+    return [_checked(picture, not isinstance(pictures, Sequence)) for picture in pictures]
 
 
 def _image_ids(names: Sequence[str]) -> Sequence[int]:
@@ -77,6 +89,7 @@ def frames_of(sources: Sequence[Path | np.ndarray | Image.Image]) -> list[Frame]
         for path in map(Path, walk_images(source)) if source.is_dir() else [source]:
             named[path.relative_to(root).as_posix()] = path
     if not named:
-        raise UserError(f"There are no images in {', '.join(map(str, paths)) or 'an empty list'}.")
+        places = ", ".join(map(str, paths)) or "an empty list"
+        raise UserError(f"There are no images in {places}. A video is named by itself.")
     numbered = zip(_image_ids(list(named)), named.items(), strict=True)
     return [Frame(number, {"file_name": name}, source) for number, (name, source) in numbered]

@@ -1,6 +1,5 @@
 """A config's test pipeline: as a plain description where it has one, or else run by its host."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from mmengine.registry import init_default_scope
 
 from ..errors import UserError
 from ..settings.families import require_plain_inputs
+from ..settings.image_size import both_sides
 from ..settings.parts import dataset_cfg, loads_files, preprocessor_cfg, type_name
 from .preprocessing import INTERPOLATIONS, Preprocessing
 
@@ -18,10 +18,6 @@ _PLAIN_STEPS = {
     "ResizeEdge": {"scale", "edge", "backend", "interpolation"},
     "CenterCrop": {"crop_size"},
 }
-
-
-def _pair(size: int | Sequence[int] | None) -> tuple[int, ...] | None:
-    return (size, size) if isinstance(size, int) else size and tuple(size)  # type: ignore[return-value]
 
 
 def plain_preprocessing(cfg: Config) -> Preprocessing | None:
@@ -48,10 +44,10 @@ def plain_preprocessing(cfg: Config) -> Preprocessing | None:
         channels="RGB" if swaps == loads_files(dataset) else "BGR",
         mean=(list(pixels.get("mean") or [0]) * 3)[:3],
         std=(list(pixels.get("std") or [1]) * 3)[:3],
-        scale=None if by_edge else _pair(resize.get("scale")),
+        scale=both_sides(resize["scale"]) if resize.get("scale") and not by_edge else None,
         keep_ratio=bool(resize.get("keep_ratio")),
         short_side=resize["scale"] if by_edge else None,
-        crop=_pair(crop.get("crop_size")),
+        crop=both_sides(crop["crop_size"]) if crop else None,
         library=library,
         interpolation=method,
     )

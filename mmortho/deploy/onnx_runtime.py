@@ -31,9 +31,9 @@ def _providers(device: str | None) -> list:
     return [(_CUDA, {"device_id": int(index or 0)}), _CPU] if has_gpu and kind != "cpu" else [_CPU]
 
 
-def _session(model: Path | bytes, device: str | None) -> onnxruntime.InferenceSession:
+def open_session(model: Path | bytes, device: str | None) -> onnxruntime.InferenceSession:
     if isinstance(model, Path) and not model.is_file():
-        raise UserError(f"There is no file at {model}.")
+        raise UserError(f"There is no file at {model}. An .onnx model must be a local file.")
     options, providers = onnxruntime.SessionOptions(), _providers(device)
     options.log_severity_level = 3
     # Spinning threads would take the cores from the resizing and drawing between two runs.
@@ -77,7 +77,7 @@ class OnnxRuntime:
     def __init__(
         self, model: Path | bytes, device: str | None = None, image_size: int | None = None
     ) -> None:
-        self.session = _session(model, device)
+        self.session = open_session(model, device)
         self.meta = meta = _metadata(self.session, model)
         self.classes: Sequence[str] = tuple(meta["classes"])
         self.category_ids = meta["category_ids"]
@@ -94,7 +94,7 @@ class OnnxRuntime:
         self.batch_size = 32 if self.classifies else 1
 
     def prepare(self, bgr: np.ndarray) -> Prepared:
-        image = self.preprocessing.normalised(self.preprocessing.resized(bgr))
+        image = self.preprocessing(bgr)
         return Prepared(image.shape, (image, bgr.shape[:2]))
 
     def _detect(self, image: np.ndarray, size: tuple[int, int]) -> Detections:

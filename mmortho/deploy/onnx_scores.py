@@ -38,6 +38,11 @@ def scored_split(
             f"The model's classes ({some_of(runtime.classes)}) are not those of {truth.source} "
             f"({some_of(truth.classes)})."
         )
+    if unknown := [name for name in truth.classes if name not in runtime.classes]:
+        known_images = [s for s in truth.samples if s.label not in unknown]
+        truth = replace(
+            truth, samples=known_images, source=f"{truth.source}, without {some_of(unknown)}"
+        )
     check_images([(sample.path, sample.size) for sample in truth.samples])
     return truth
 
@@ -45,7 +50,7 @@ def scored_split(
 def _accuracy(runtime: OnnxRuntime, samples: Sequence[Sample], chances: list) -> Report:
     labels = {name: label for label, name in enumerate(runtime.classes)}
     pairs = zip(samples, chances, strict=True)
-    ranks = np.array([(row > row[labels[s.label]]).sum() for s, row in pairs if s.label in labels])
+    ranks = np.array([(row > row[labels[str(s.label)]]).sum() for s, row in pairs])
     shares = {f"top{k}": float((ranks < k).mean()) for k in (1, 5) if k <= len(labels)}
     text = "  ".join(f"accuracy/{name}: {100 * share:.2f}" for name, share in shares.items())
     return Report({"top1": shares["top1"]}, text)

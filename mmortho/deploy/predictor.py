@@ -1,7 +1,9 @@
 """Pixels in, results out; and the files that may lie on either side."""
 
 import json
-from collections import deque
+import os
+import threading
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -20,6 +22,8 @@ from .stream import Seen, stream
 from .video import Video, is_video, video_writer
 
 Painter = Callable[[Seen, Sequence[Mark]], None]
+# Calls that write to one folder take turns.
+_WRITING: dict[Path, threading.Lock] = defaultdict(threading.Lock)
 
 
 @dataclass
@@ -105,6 +109,10 @@ class Predictor:
         With ``out_dir``, also write ``results.json``, and a picture for each image or a drawn
         video. ``score_threshold`` only decides what is drawn.
         """
+        if not isinstance(out_dir, str | os.PathLike | None):
+            raise UserError("The second argument is a folder to write to. Give images in a list.")
+        if not 0 <= score_threshold <= 1:
+            raise UserError(f"The threshold must be from 0 to 1, got {score_threshold:g}.")
         sources, done = sources_of(images), Predictions()
         if len(sources) > 1 and any(map(is_video, sources)):
             raise UserError("Give a video by itself, since it gets a results file of its own.")
@@ -116,7 +124,8 @@ class Predictor:
             keep: list[Callable] = [] if video and out_dir is not None else [done.results.extend]
             paint = None
             if out_dir is not None:
-                results = claim((folder := Path(out_dir).resolve()) / "results.json", "results")
+                files.enter_context(_WRITING[folder := Path(out_dir).resolve()])
+                results = claim(folder / "results.json", "results")
                 if pictures:
                     paint = (
                         _video_painter(video, folder, files)
@@ -129,7 +138,9 @@ class Predictor:
             if not done.images:
                 raise _NothingRead
         if video and video.read < 0.99 * video.length - 1:
-            done.unreadable.append(f"{video.path}: it ends at frame {video.read} of {video.length}")
+            done.unreadable.append(
+                f"the end of {video.path}: {video.read} of {video.length} frames were read"
+            )
         return done
 
     def _hand_out(

@@ -38,6 +38,9 @@ class Preprocessing:
         zoom = min(max(self.scale) / max(width, height), min(self.scale) / min(width, height))
         return max(int(width * zoom + 0.5), 1), max(int(height * zoom + 0.5), 1)
 
+    def __call__(self, bgr: np.ndarray) -> np.ndarray:
+        return self.normalised(self.resized(bgr))
+
     def resized(self, pixels: np.ndarray) -> np.ndarray:
         size, method = (
             self._size(*pixels.shape[1::-1]),

@@ -24,8 +24,8 @@ _ALWAYS_FLOAT = r"/(attn|wavelet|rpn_cls|rpn_reg|fc_cls|fc_reg|conv_logits|fc)(_
 # Each further step keeps more in float32, the cheapest first.
 _KEPT = {
     "": "$^",
-    "the heads": r"head(_\d+)?/|^/(conv1|stem)",
-    "the heads and the neck": r"(head|neck)(_\d+)?/|^/(conv1|stem)",
+    "the heads": r"head(_\d+)?/|/backbone/(conv1|stem)",
+    "the heads and the neck": r"(head|neck)(_\d+)?/|/backbone/(conv1|stem)",
     "all but the backbone's last two stages": r"^(?!.*layer[34])",
     "all but the backbone's last stage": r"^(?!.*layer4)",
 }
@@ -94,10 +94,14 @@ def quantise_and_check(model: bytes, layout: Layout, say: Callable[[str], None])
     chosen = random.Random(0).sample(
         samples, min(len(samples), _CALIBRATION_IMAGES[exact.meta["task"]])
     )
-    images = [exact.prepare(read_image(s.path, exact.pixel_range)).contents[0] for s in chosen]
+    images = [exact.preprocessing(read_image(s.path, exact.pixel_range)) for s in chosen]
     wanted = score_runtime(exact, truth)
     say(f"float32, on {len(truth.samples)} validation images: {_summary(wanted)}")
+    graph, tried = onnx.load_from_string(model), {0}  # No nodes would mean all to the quantiser.
     for kept in _KEPT:
+        if (count := len(_nodes_to_quantise(graph, _KEPT[kept]))) in tried:
+            continue
+        tried.add(count)
         found = score_runtime(OnnxRuntime(smaller := quantise(model, images, kept), "cpu"), truth)
         say(f"int8{kept and f', with {kept} in float32'}: {_summary(found)}")
         if all(round(wanted.main[k] - found.main[k], 9) <= _MOST_LOST for k in wanted.main):

@@ -12,11 +12,15 @@ from ..errors import UserError
 from ..files import Output
 from .frames import Frame
 
-_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".mts")
+_SUFFIXES = ".mp4 .m4v .mov .avi .mkv .webm .mpg .mpeg .wmv .ts .mts .m2ts .flv .3gp .ogv"
 
 
 def is_video(source: object) -> bool:
-    return isinstance(source, Path) and source.suffix.lower() in _SUFFIXES and not source.is_dir()
+    return (
+        isinstance(source, Path)
+        and source.suffix.lower() in _SUFFIXES.split()
+        and not source.is_dir()
+    )
 
 
 class Video:
@@ -48,6 +52,10 @@ def video_writer(output: Output, rate: float) -> Iterator[Callable[[Image.Image]
 
     def add(picture: Image.Image) -> None:
         nonlocal count
+        # The codec would cut an odd side short.
+        picture = picture.crop(
+            (0, 0, picture.width + picture.width % 2, picture.height + picture.height % 2)
+        )
         if not count and not writer.open(str(scratch), writer.fourcc(*"mp4v"), rate, picture.size):
             raise UserError(f"OpenCV cannot write {output.path} at {rate:g} frames a second.")
         writer.write(cv2.cvtColor(np.asarray(picture), cv2.COLOR_RGB2BGR))

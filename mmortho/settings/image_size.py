@@ -13,7 +13,7 @@ from .run import Run
 _PADDED_TO = 32
 
 
-def _pair(size: int | Sequence[int]) -> tuple[int, int]:
+def both_sides(size: int | Sequence[int]) -> tuple[int, int]:
     return (size, size) if isinstance(size, int) else (size[0], size[1])
 
 
@@ -30,7 +30,7 @@ def input_size(cfg: Config) -> tuple[int, int] | None:
     """The shorter and the longer side: a detector's limits, or a classifier's crop."""
     if (step := resize_step(cfg)) is None:
         return None
-    sides = _pair(step.get("crop_size") or step.scale)
+    sides = both_sides(step.get("crop_size") or step.scale)
     return min(sides), max(sides)
 
 
@@ -53,7 +53,7 @@ def _rescale_detector(step: ConfigDict, size: int, short: int, long: int) -> Non
     """The test size becomes (size, size), and every other size keeps its proportion to it."""
 
     def limits(given: int | Sequence[int]) -> tuple[int, ...]:
-        sides = _pair(given)
+        sides = both_sides(given)
         return tuple(round(s * size / (long if s == max(sides) else short)) for s in sides)
 
     def padded(given: Sequence[int]) -> tuple[int, ...]:

@@ -38,6 +38,7 @@ def configure(options: Options) -> Run:
         recipe.use_safe_parts(run)
         recipe.fit_rate_to_batch(run)
         epochs.fit_schedule_to_epochs(run)
+        picks.pick_intervals(run)
 
         set_image_size(run)
         backbone.set_attention(run)

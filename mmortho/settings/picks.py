@@ -36,7 +36,6 @@ def _image_size(split: Split, rule: ConfigDict) -> int:
 def pick_size_and_length(run: Run) -> None:
     options, split = run.options, run.train_split
     run.epochs, rule = options.epochs, run.preview().get("from_data")
-    run.cfg.pop("from_data", None)  # The work folder's config has the picks themselves.
     if not (rule and split):
         return
     picks = []
@@ -51,6 +50,13 @@ def pick_size_and_length(run: Run) -> None:
         picks.append(f"--epochs {run.epochs}")
     if picks:
         run.notes.append(f"Picked for this data: {' '.join(picks)}")
-    # On little data an epoch is over in seconds, and scoring each would take most of the run.
-    interval = math.ceil(_IMAGES_BETWEEN_SCORES / len(split.samples))
-    run.cfg.train_cfg.val_interval = run.cfg.default_hooks.checkpoint.interval = interval
+
+
+def pick_intervals(run: Run) -> None:
+    """On little data an epoch is over in seconds, and scoring each would take most of the run."""
+    cfg, rule = run.cfg, run.preview().get("from_data")
+    if rule and run.train_split:
+        interval = math.ceil(_IMAGES_BETWEEN_SCORES / len(run.train_split.samples))
+        cfg.train_cfg.val_interval = cfg.default_hooks.checkpoint.interval = interval
+        if not run.is_overridden("from_data"):  # The work folder's config has the picks themselves.
+            cfg.from_data = None

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -120,6 +121,7 @@ def test_threads_share_a_predictor(runtime, models, shapes):
     images = [np.asarray(photo(shapes, (60 + 7 * n, 90), n % 5 + 1)) for n in range(12)]
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(predictor, images))
+        assert all(found.images for found in pool.map(predictor, images, ["drawn"] * 12))
     for found, image in zip(together, images, strict=True):
         assert_same(found.results, predictor(image).results)
 
@@ -127,7 +129,7 @@ def test_threads_share_a_predictor(runtime, models, shapes):
 def test_several_images_with_or_without_a_config(detector, shapes):
     images = shapes / "val2017/0001.png", shapes / "val2017/0003.png"
     for model in detector[1:], detector:
-        mmortho("predict", *model, *images, "--out", "found")
+        mmortho("predict", *model, images[0], "--out", "found", images[1])
         assert {entry["image_id"] for entry in results_in("found")} == {1, 3}
 
 
@@ -199,7 +201,7 @@ def test_an_unreadable_video_and_one_that_was_cut_off(models, shapes, capsys):
     contents = Path(film(shapes, 30)).read_bytes()
     Path("cut.avi").write_bytes(contents[: len(contents) // 2])
     mmortho("predict", models["faster"][1], "cut.avi")
-    assert " of 30" in capsys.readouterr().err
+    assert " of 30 frames" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("kind,data", [("mask", "shapes"), ("classifier", "colours")])
@@ -253,3 +255,27 @@ def test_gates_that_stayed_neutral_leave_the_graph(detector):
 
     mmortho("export", edited(detector[1], "a.pth", neutral), "a.onnx", "--backbone")
     assert sum(node.op_type == "Sigmoid" for node in onnx.load("a.onnx").graph.node) == 4
+
+
+def test_a_generator_that_refills_its_buffer_and_an_image_given_twice(models, shapes):
+    def camera(buffer):
+        for colour in (255, 0, 0), (0, 0, 255):
+            buffer[:] = colour
+            yield buffer
+
+    predictor = Predictor(models["classifier"][1])
+    found = predictor(camera(np.empty((9, 9, 3), np.uint8))).results
+    assert [entry["category_name"] for entry in found[::3]] == ["red", "blue"]
+    assert predictor([Image.open(shapes / "val2017/0001.png")] * 8).images == 8
+    Path("cut.png").write_bytes((shapes / "val2017/0001.png").read_bytes()[:999])
+    with pytest.raises(UserError, match="damaged"):
+        predictor(Image.open("cut.png"))
+
+
+def test_images_of_classes_that_an_onnx_classifier_lacks_are_left_out_by_name(
+    models, colours, capsys
+):
+    shutil.copytree(colours, "data")
+    Path("data/val/red").rename("data/val/pink")
+    mmortho("test", models["classifier"][1], "--data", "data")
+    assert re.search(r"4 images .*without pink.*top1: 100", capsys.readouterr().out, re.S)

@@ -44,5 +44,5 @@ def test_flags_and_overrides_win(shapes):
 
 def test_a_classifier_enlarges_small_images_and_starts_from_imagenet(colours):
     size, epochs, run = picked("orthonet_mod50_custom", colours)
-    assert (size, epochs) == (128, 30)
+    assert (size, epochs, run.cfg.train_cfg.val_interval) == (128, 30, 5)
     assert run.cfg.model.backbone.init_cfg.checkpoint == "hf://timm/resnet50.tv_in1k"
