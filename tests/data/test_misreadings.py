@@ -226,7 +226,7 @@ def test_a_model_that_saw_no_deep_image_scales_each_by_itself(classifier):
         ("a.png", np.uint16(4)),
         ("b.png", np.uint16(256)),
     ):
-        Image.fromarray(GREY * factor).save(name)
+        Image.fromarray(GREY.astype(factor.dtype) * factor).save(name)
     scores = [round(entry["score"], 5) for entry in predict(classifier[1], ".").results]
     assert scores == scores[:3] * 3
 

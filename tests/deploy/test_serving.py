@@ -28,9 +28,11 @@ from PIL import ExifTags, Image
 from pycocotools import mask as rle
 
 from mmortho import Predictor, UserError
+from mmortho.data.layouts import find_layout
 from mmortho.deploy import quantisation
 from mmortho.deploy.host_pipeline import Preparer
-from mmortho.deploy.onnx_scores import Report
+from mmortho.deploy.onnx_runtime import OnnxRuntime
+from mmortho.deploy.onnx_scores import Report, score_runtime, scored_split
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -205,15 +207,22 @@ def test_an_unreadable_video_and_one_that_was_cut_off(models, shapes, capsys):
 
 
 @pytest.mark.parametrize("kind,data", [("mask", "shapes"), ("classifier", "colours")])
-def test_int8_keeps_the_score_and_prints_both(kind, data, models, request, capsys):
-    mmortho("export", models[kind][0], "a.onnx", "--int8", "--data", request.getfixturevalue(data))
+def test_int8_prints_the_scores_of_both_files(kind, data, models, request, capsys, monkeypatch):
+    # On five images one box moves AP by more than the limit, which the next test is about.
+    monkeypatch.setattr(quantisation, "_MOST_LOST", 1)
+    data = request.getfixturevalue(data)
+    mmortho("export", models[kind][0], "a.onnx", "--int8", "--data", data)
     lines = [
         line
         for line in capsys.readouterr().out.splitlines()
         if line.startswith(("float32", "int8"))
     ]
-    exact, kept = (np.array(re.findall(r"\d\.\d{4}", lines[n]), float) for n in (0, -1))
-    assert exact.min() > 0 and (kept >= exact - 0.0101).all()
+    exact, kept = (np.array(re.findall(r"\d\.\d{4}", line), float) for line in lines)
+    for printed, path in (exact, models[kind][1]), (kept, Path("a.onnx")):
+        runtime = OnnxRuntime(path)
+        report = score_runtime(runtime, scored_split(runtime, find_layout(data)))
+        assert printed == pytest.approx(list(report.main.values()), abs=1e-4)
+    assert exact.min() > 0 and kept == pytest.approx(exact, abs=0.1) and kept.min() > 0
     model = onnx.load("a.onnx")
     assert {node.domain for node in model.graph.node} == {""}
     assert (

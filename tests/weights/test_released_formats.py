@@ -14,6 +14,9 @@ from mmortho.weights import FORMAT_VERSION, read_checkpoint
 
 FIXTURES = ROOT / "tests/fixtures"
 FORMAT_1 = FIXTURES / "format_1.pth"
+SHAPES = (
+    FIXTURES / "shapes"
+)  # What the detectors were trained on; another Pillow draws other bytes.
 FORMATS = range(1, FORMAT_VERSION + 1)
 
 
@@ -41,11 +44,11 @@ def test_format_1_resumes(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["pth", "safetensors"])
 @pytest.mark.parametrize("version", FORMATS)
-def test_a_detector_predicts_the_boxes_that_its_release_did(version, suffix, shapes):
+def test_a_detector_predicts_the_boxes_that_its_release_did(version, suffix):
     path = FIXTURES / f"format_{version}_detector.{suffix}"
     assert read_checkpoint(path).meta["mmortho_format"] == version
     expected = json.loads(path.with_suffix(".json").read_text())
-    found = predict(path, shapes / "val2017/0001.png").results
+    found = predict(path, SHAPES / "val2017/0001.png").results
     assert len(expected) > 5 and [entry["category_name"] for entry in found] == [
         name for name, _, _ in expected
     ]
@@ -54,12 +57,12 @@ def test_a_detector_predicts_the_boxes_that_its_release_did(version, suffix, sha
 
 
 @pytest.mark.parametrize("version", FORMATS)
-def test_a_detectors_work_folder_resumes(version, shapes, here):
+def test_a_detectors_work_folder_resumes(version, here):
     Path("run").mkdir()
     path = shutil.copy(FIXTURES / f"format_{version}_detector.pth", "run/epoch_25.pth")
     Path("run/last_checkpoint").write_text("/where/it/was/epoch_25.pth")
     Path("config.py").write_text(read_checkpoint(path).meta["cfg"])
-    mmortho("train", "config.py", "--data", shapes, "--work-dir", "run", "--epochs", 26, "--resume")
+    mmortho("train", "config.py", "--data", SHAPES, "--work-dir", "run", "--epochs", 26, "--resume")
     resumed = read_checkpoint("run/epoch_26.pth")
     assert (resumed.meta["iter"], resumed.meta["image_size"]) == (104, 96)
     assert len(resumed.contents["message_hub"]["runtime_info"]["history"]["train_loss"]) == 104
