@@ -15,7 +15,7 @@ FOLDERS, INDEX = ("configs", "tools"), "model-index.yml"
 class BuildWithConfigs(build_py):
     """Put the configs and tools in ``mmortho/.mim``, where mim looks for them too.
 
-    Also ship ``mmortho.pth``, by which a host's own script finds our stand-in for ``mmcv._ext``.
+    Also ship ``mmortho.pth``, by which mim and a host's own scripts get our mends.
     """
 
     def run(self) -> None:

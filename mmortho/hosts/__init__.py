@@ -13,7 +13,7 @@ from .ext_finder import serve_missing_ext
 from .model_hub import list_our_classifiers
 from .multimodal import skip_broken_multimodal_models
 from .op_checks import ASKERS, DCN_ASKERS, answer_op_checks
-from .package_lookup import find_packages_without_pkg_resources
+from .package_lookup import find_packages_without_pkg_resources, show_mim_an_editable_install
 from .thin_images import keep_a_pixel
 
 
@@ -32,3 +32,4 @@ def install() -> None:
     register_post_import_hook(tolerate_a_missing_compiler, "mmengine.runner.runner")
     register_post_import_hook(list_our_classifiers, "mmpretrain.apis.model")
     register_post_import_hook(keep_a_pixel, "mmcv.image.geometric")
+    register_post_import_hook(show_mim_an_editable_install, "mim.utils.utils")

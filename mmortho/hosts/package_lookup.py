@@ -30,3 +30,9 @@ def find_packages_without_pkg_resources(user: ModuleType) -> None:
         original = getattr(user, mended.__name__, None)
         if original is not None and "pkg_resources" in original.__code__.co_names:
             setattr(user, mended.__name__, mended)
+
+
+def show_mim_an_editable_install(utils: ModuleType) -> None:
+    """mim looks for every package in site-packages."""
+    usual, package = utils.get_installed_path, str(Path(__file__).parents[1])
+    utils.get_installed_path = lambda name: package if name == "mmortho" else usual(name)  # type: ignore[attr-defined]

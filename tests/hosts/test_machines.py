@@ -4,7 +4,6 @@ import os
 import pkgutil
 import sys
 import sysconfig
-from importlib.util import find_spec
 from pathlib import Path
 
 import mmdet
@@ -216,7 +215,14 @@ def test_a_hosts_script_runs_by_itself_as_mim_starts_it(detector, here):
     )
 
 
-def test_mim_finds_our_tools_and_configs_in_any_install():
-    folder = Path(find_spec("mmortho").origin).with_name(".mim")
-    assert (folder / "tools/train.py").read_text() == (ROOT / "tools/train.py").read_text()
-    assert (folder / "configs/_base_/runtime.py").exists() and (folder / "model-index.yml").exists()
+def test_mim_finds_our_tools_and_configs_in_any_install(here):
+    Path("mim/utils").mkdir(parents=True)  # As much of mim as decides where it looks
+    Path("mim/utils/__init__.py").write_text("from .utils import get_installed_path")
+    Path("mim/utils/utils.py").write_text("get_installed_path = 'site-packages/{}'.format")
+    code = (
+        "from mim.utils import get_installed_path as f; print(f('mmdet'), f('mmortho'), sep='\\n')"
+    )
+    other, ours = fresh_process("-c", code).splitlines()
+    assert other == "site-packages/mmdet"
+    assert Path(ours, ".mim/tools/train.py").read_text() == (ROOT / "tools/train.py").read_text()
+    assert Path(ours, ".mim/configs/_base_/runtime.py").exists()
