@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable
 
 import numpy as np
+import torch
 from torch import nn
 
 from ..catalog import CUSTOM_CONFIG, HEADLINE_CONFIG
@@ -36,6 +37,11 @@ def prediction(job: Job) -> Step:
             and not module.weight.requires_grad
         ):
             nn.init.zeros_(module.weight)
+    for name, parameter in model.named_parameters():
+        if name.endswith(
+            "bias"
+        ):  # The exporter would merge equal ones, which no trained model has.
+            parameter.data += 1e-3 * torch.randn_like(parameter)
     pixels = Preprocessing("RGB", cfg.model.data_preprocessor.mean, cfg.model.data_preprocessor.std)
 
     def image(number: int, shrink: int) -> np.ndarray:
