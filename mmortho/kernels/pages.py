@@ -18,10 +18,12 @@ from .modes import layout_of
 _LARGE = 2**22  # Bytes in two huge pages
 _GROUP = 16
 _LIBC = ctypes.CDLL(None) if hasattr(mmap, "MADV_HUGEPAGE") else None
+memory_is_kept = False  # Set once the whole process reuses freed blocks, which then fault no more.
 
 
 def is_large(like: Tensor, shape: Sequence[int]) -> bool:
-    return _LIBC is not None and like.is_cpu and math.prod(shape) * like.element_size() >= _LARGE
+    faults = _LIBC is not None and like.is_cpu and not memory_is_kept
+    return faults and math.prod(shape) * like.element_size() >= _LARGE
 
 
 def new_map(like: Tensor, shape: Sequence[int], layout: torch.memory_format) -> Tensor:

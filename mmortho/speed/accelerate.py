@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
+from ..kernels import pages
 from ..kernels.conv import fast_conv, is_ordinary_conv, takes_any_layout
 from ..kernels.products import fast_linear
 from ..layers import ChannelGate
@@ -75,5 +76,6 @@ def accelerate(model: nn.Module) -> nn.Module:
             _speed_up(module)
     if next(model.parameters()).is_cpu and keep_freed_memory():
         backbone.register_forward_pre_hook(GrowthLimit())
+        pages.memory_is_kept = True
     model._accelerated = True  # type: ignore[assignment]
     return model

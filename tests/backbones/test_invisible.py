@@ -12,6 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from mmortho import optimize
 from mmortho.backbones import FcaNet, OrthoNet, WAResNet
+from mmortho.backbones.steps import PLAIN
 from mmortho.speed import accelerate
 
 KINDS = {
@@ -165,3 +166,13 @@ MODELS.build(dict(type="mmortho.OrthoNet", depth=18)).eval()(torch.rand(1, 3, 64
 """
     output = fresh_process("-c", code)
     assert output.count("fuses") == 20 and "calls mallopt" not in output
+
+
+def test_maps_large_enough_for_huge_pages(monkeypatch):
+    monkeypatch.setattr("mmortho.kernels.pages.memory_is_kept", False)
+    model, x = randomise_norms(OrthoNet(50, num_stages=1)).eval(), torch.randn(1, 3, 270, 262)
+    ours = [*outputs_and_gradients(lambda x: model(x)[0], x), torch.no_grad()(model)(x)[0]]
+    plain = outputs_and_gradients(lambda x: model.layer1(model.forward_stem(x, PLAIN)), x)
+    assert_all_close([ours[0], ours[2]], [plain[0]] * 2, 1e-4)
+    # Among a million ReLUs, rounding flips a few.
+    assert ours[0].is_contiguous() and (ours[1] - plain[1]).norm() < 5e-3 * plain[1].norm()
