@@ -23,7 +23,7 @@ from helpers import (
 from mmengine.registry import MODELS
 from PIL import Image
 
-from mmortho.catalog import HEADLINE_CONFIG
+from mmortho.catalog import CUSTOM_CONFIG
 from mmortho.cli import COMMANDS, arguments, build_parser
 from mmortho.weights import read_checkpoint
 
@@ -54,14 +54,14 @@ def test_the_walk_through_the_api_and_the_hand_offs(shapes, colours, here, monke
     # Narrow models take the shipped ones' names, so they start from no download.
     narrowed = {
         name: small_config(here, kind).rename(f"{name}.py")
-        for name, kind in ((HEADLINE_CONFIG, "faster"), ("orthonet_mod50_in1k", "classifier"))
+        for name, kind in ((CUSTOM_CONFIG, "faster"), ("orthonet_mod50_custom", "classifier"))
     }
     *hand_offs, config = blocks("docs/hand-offs.md", "python")
-    Path("longer.py").write_text(re.sub("_base_ = .*", f"_base_ = '{HEADLINE_CONFIG}.py'", config))
+    Path("longer.py").write_text(re.sub("_base_ = .*", f"_base_ = '{CUSTOM_CONFIG}.py'", config))
     film(shapes, 3)
     for page in "your-data", "commands", "serving", "hand-offs":
         for words in commands(f"docs/{page}.md"):
-            mmortho(*(narrowed.get(word, word) for word in words if word != "--pretrained"))
+            mmortho(*(narrowed.get(word, word) for word in words))
     for name in ("sheet.jpg", "found/results.json", "why/gates.png", "classifier/curves.png"):
         assert Path(name).stat().st_size
     assert Path("confusion_matrix.png").stat().st_size
@@ -94,7 +94,7 @@ def test_the_onnx_snippet_gives_the_boxes_of_predict(size, detector, shapes, her
 @pytest.mark.skipif(not shutil.which("mim"), reason="needs openmim")
 def test_mim(shapes, here):
     Path("my_data").symlink_to(shapes)
-    small_config(here, "faster").rename(f"{HEADLINE_CONFIG}.py")
+    small_config(here, "faster").rename(f"{CUSTOM_CONFIG}.py")
     train, test = (
         line.split() for line in re.findall("^    mim (.*)", text("docs/hand-offs.md"), re.M)
     )

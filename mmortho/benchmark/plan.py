@@ -43,7 +43,6 @@ class Case:
     work: str  # module.function; it takes a Job and returns the step to time.
     rounds: int
     contenders: tuple[Contender, ...]  # The first is the baseline.
-    shrink: int = 1  # By default; at full size it would not fit in 8 GB.
     device: str | None = None  # If it runs on one alone
 
 
@@ -78,8 +77,8 @@ def _exported(runtime: str) -> tuple[Contender, ...]:
 
 
 CASES = {
-    "train": Case("Faster R-CNN train step, 2 images", "models.detector_step", 7, _TRAINING, 2),
-    "train-cost": Case("Attention in that train step", "models.detector_step", 14, _OWN, 2),
+    "train": Case("Faster R-CNN train step, 2 images", "models.detector_step", 7, _TRAINING),
+    "train-cost": Case("Attention in that train step", "models.detector_step", 14, _OWN),
     "predict": Case("Faster R-CNN prediction", "models.detector_prediction", 21, _INFERENCE),
     "rivals": Case(
         "Faster R-CNN prediction, tuned",
@@ -92,7 +91,6 @@ CASES = {
         "exports.prediction",
         14,
         _exported("ONNX Runtime"),
-        1,
         "cpu",
     ),
     "openvino": Case(
@@ -100,16 +98,13 @@ CASES = {
         "exports.prediction",
         14,
         _exported("OpenVINO"),
-        1,
         "cpu",
     ),
     "backbone": Case("Backbone inference", "models.backbone_inference", 49, _INFERENCE),
     "loaded": Case("Backbone inference, as loaded", "models.backbone_inference", 21, _LOADED),
     "loaded-train": Case("Backbone train step, as loaded", "models.backbone_step", 7, _LOADED),
-    "classifier": Case(
-        "Classifier train step, 32 at 256", "models.classifier_step", 7, _TRAINING, 2
-    ),
-    "classifier-cost": Case("Attention in a classifier", "models.classifier_step", 14, _OWN, 2),
+    "classifier": Case("Classifier train step, 32 at 256", "models.classifier_step", 7, _TRAINING),
+    "classifier-cost": Case("Attention in a classifier", "models.classifier_step", 14, _OWN),
     "gate": Case("Four stages' gates, forward and backward", "parts.gates", 21, _LAYOUTS),
     "wavelet": Case("WA block, forward and backward", "parts.wavelet", 21, _LAYOUTS),
     "roi-align": Case(

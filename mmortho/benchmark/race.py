@@ -64,7 +64,7 @@ def _race(work: str, jobs: list[Job], rounds: int) -> list[list[tuple]]:
             process.join()
         return samples
     except (EOFError, ConnectionError):
-        raise UserError("A contender stopped. If memory ran out, add --shrink 2.") from None
+        raise UserError("A contender stopped. If memory ran out, raise --shrink.") from None
     finally:
         for process in processes:
             process.kill()

@@ -20,7 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--shrink",
         type=int,
         choices=[1, 2, 4, 8],
-        help="divide the inputs' sides (default: 2 for training, else 1)",
+        default=2,
+        help="divide the inputs' sides (2)",
     )
     parser.add_argument("--compile", action="store_true", help="compile our backbone and neck")
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
@@ -49,14 +50,13 @@ def run(args: argparse.Namespace) -> None:
     if not args.json:
         print(f"{args.model} on {hardware}")
     for name in args.cases or [name for name in CASES if _can_run(name)]:
-        shrink = args.shrink or CASES[name].shrink
-        rows = run_case(CASES[name], args.model, device, args.rounds, shrink, args.compile)
+        rows = run_case(CASES[name], args.model, device, args.rounds, args.shrink, args.compile)
         figures[name] = rows
         if not args.json:
             used = [key for key in rows[0] if any(row[key] is not None for row in rows)]
             table = tabulate([[row[key] for key in used] for row in rows], used, floatfmt=".2f")
             print(
-                f"\n{CASES[name].title}{f' (shrunk {shrink}x)' * (shrink > 1)}\n{table}",
+                f"\n{CASES[name].title}{f' (shrunk {args.shrink}x)' * (args.shrink > 1)}\n{table}",
                 flush=True,
             )
     if args.json:
