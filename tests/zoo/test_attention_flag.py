@@ -52,6 +52,8 @@ def cfg_options(overrides):
 def stand_in(cfg, path):
     """A stock model with random weights, saved as the zoo's files are."""
     model = randomise_norms(build_model(cfg)).eval()
+    if hasattr(model, "level_embed"):  # DINO builds it from uninitialised memory.
+        nn.init.normal_(model.level_embed)
     return model, saved(path, {"state_dict": model.state_dict(), "meta": {"cfg": cfg.pretty_text}})
 
 
