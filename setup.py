@@ -58,13 +58,14 @@ setup(
     # No mm package here: mmcv, mmcv-lite and the OneDL forks overwrite each other's files.
     install_requires=[
         "huggingface_hub",
-        "matplotlib>=3.6",
+        "matplotlib>=3.7",
         "numpy",
         "pillow>=9.4",
         "pycocotools",
         "PyWavelets",
         "PyYAML",
         "safetensors",
+        "scipy",
         "tabulate",
         "timm>=0.9",
         "torch>=2.1",

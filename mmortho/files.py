@@ -18,7 +18,9 @@ from .errors import UserError
 LEDGER = ".mmortho-outputs"
 _SAMPLED_BYTES = 2**22
 
-Purpose = Literal["run", "model", "results", "picture", "sheet", "explanation", "demo data"]
+Purpose = Literal[
+    "run", "model", "results", "picture", "sheet", "explanation", "comparison", "demo data"
+]
 
 
 def _name_key(name: str) -> bytes:

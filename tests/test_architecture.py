@@ -12,7 +12,7 @@ LEVELS = [
     {"backbones"},
     {"settings"},
     {"engine", "deploy"},
-    {"benchmark"},
+    {"benchmark", "comparison"},
     {"cli"},
 ]
 LEVEL = {name: level for level, names in enumerate(LEVELS) for name in names}

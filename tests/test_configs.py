@@ -17,6 +17,9 @@ PARAMETERS = {
     "resnet50_in1k": 25_557_032,
     "waresnet50_in1k": 25_557_032,
     "resnet101_in1k": 44_549_160,
+    "wavenet_c34_in1k": 21_954_856,
+    "gsopnet50_in1k": 28_285_224,
+    "fcanet_search50_in1k": 28_071_976 + 16 * 49,
     "orthonet_mod50_in1k": 25_714_216,
     "orthonet_mod101_in1k": 44_845_608,
     **{
@@ -36,6 +39,8 @@ PARAMETERS = {
         ).items()
     },
 }
+# AANet's own paper gives millions, to one decimal.
+ROUGHLY = {"aanet50_in1k": 25.8, "aanet101_in1k": 45.4}
 # Table III of the OrthoNets paper, in millions. It leaves frozen parameters out.
 # For OrthoNet-MOD-101 it prints 60.84; its 60.52 for ResNet-101, plus the gates, makes 60.81.
 TRAINABLE = {
@@ -59,6 +64,8 @@ def test_every_config_builds_and_takes_a_step(name, shapes, colours):
     trainable = [p for p in model.parameters() if p.requires_grad]
     if name in PARAMETERS:
         assert sum(p.numel() for p in model.parameters()) == PARAMETERS[name]
+    if name in ROUGHLY:
+        assert sum(p.numel() for p in trainable) / 1e6 == pytest.approx(ROUGHLY[name], abs=0.02)
     if name in TRAINABLE:
         assert round(sum(p.numel() for p in trainable) / 1e6, 2) == TRAINABLE[name]
 
@@ -74,7 +81,7 @@ def test_every_config_builds_and_takes_a_step(name, shapes, colours):
 
 
 def test_the_tables_name_shipped_configs():
-    assert {*PARAMETERS, *TRAINABLE} <= set(shipped_configs())
+    assert {*PARAMETERS, *ROUGHLY, *TRAINABLE} <= set(shipped_configs())
 
 
 def test_the_detectors_are_mmdets_standard_ones(tmp_path):

@@ -4,24 +4,29 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
+import torch
 from mmengine.registry import MODELS
 from torch import nn
 
 from ..errors import UserError
-from ..layers import FcaAttention, OrthoAttention
+from ..layers import FcaAttention, LowBand, OrthoAttention, WaveletAttention, WaveNetAttention
+from .gsop import GsopAttention
 
 # Registered, they also serve as `plugins=` of a stock mmdet ResNet.
-MODELS.register_module(module=OrthoAttention)
-MODELS.register_module(module=FcaAttention)
+for _layer in (OrthoAttention, FcaAttention, WaveNetAttention, GsopAttention):
+    MODELS.register_module(module=_layer)
 
 KINDS = {
     "ortho": "OrthoAttention",
     "fca": "FcaAttention",
+    "wavenet": "WaveNetAttention",
     "se": "SeAttention",
     "eca": "EcaAttention",
     "cbam": "CbamAttention",
     "gc": "GcAttention",
+    "gsop": "GsopAttention",
 }
+_PER_STAGE = ("filter_size", "sampling_stride")
 
 Attention = str | Mapping[str, Any] | None
 
@@ -47,15 +52,24 @@ def attention_class(name: object) -> type[nn.Module]:
 def build_attention(attention: Attention, channels: int, stage: int = 0) -> nn.Module | None:
     """Build what ``"se"``, ``dict(kind="ortho", ...)`` or ``dict(type="MyLayer", ...)`` names.
 
-    A ``filter_size`` may be a sequence with one entry for each stage, which counts from 0.
+    A ``filter_size`` or ``sampling_stride`` may be a sequence with one entry for each stage, which
+    counts from 0.
     """
     if attention is None:
         return None
     options: dict[str, Any] = {"kind": attention} if isinstance(attention, str) else dict(attention)
     options.pop("_scope_", None)
     kind = attention_class(options.pop("type" if "type" in options else "kind", None))
-    if isinstance(sizes := options.get("filter_size"), list | tuple):
-        if stage >= len(sizes):
-            raise UserError(f"the filter sizes {sizes} have no entry for stage {stage + 1}")
-        options["filter_size"] = sizes[stage]
-    return MODELS.build({"type": kind, "in_channels": channels, **options})
+    for name in _PER_STAGE:
+        if isinstance(values := options.get(name), list | tuple):
+            if stage >= len(values):
+                raise UserError(f"{name} {values} has no entry for stage {stage + 1}")
+            options[name] = values[stage]
+    # The layer draws from a stream of its own, so one seed gives every attention the same network.
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(int(torch.randint(2**31, (), device="cpu")))
+        return MODELS.build({"type": kind, "in_channels": channels, **options})
+
+
+def build_wavelet(wavelet: str, low_band_only: bool) -> LowBand:
+    return LowBand(wavelet) if low_band_only else WaveletAttention(wavelet)

@@ -7,7 +7,7 @@ from mmcv.cnn import build_conv_layer, build_norm_layer, build_plugin_layer
 from torch import Tensor, nn
 
 from ..errors import UserError
-from ..layers import WaveletAttention
+from ..layers import LowBand
 from .attention import Attention, build_attention
 from .steps import Block, PlainSteps
 
@@ -42,12 +42,12 @@ class ResidualBlock(Block):
         width: int,
         stride: int = 1,
         dilation: int = 1,
-        wavelet: str | None = None,
+        wavelet: LowBand | None = None,
     ) -> None:
         super().__init__()
         self.out_channels = width * 4 if design.bottleneck else width
         projects = stride != 1 or in_channels != self.out_channels
-        self.wavelet = WaveletAttention(wavelet) if wavelet else None
+        self.wavelet = wavelet
         stride = 1 if wavelet else stride
 
         # (channels, kernel, stride, dilation) of each step

@@ -8,8 +8,7 @@ from mmengine.registry import MODELS
 from torch import Tensor, nn
 
 from ..errors import UserError
-from ..layers import WaveletAttention
-from .attention import Attention, build_attention
+from .attention import Attention, build_attention, build_wavelet
 from .base import StagedBackbone
 from .steps import Block, PlainSteps
 
@@ -44,13 +43,13 @@ class _InvertedResidual(Block):
         outputs: int,
         expansion: int,
         stride: int,
-        wavelet: str | None,
+        wavelet: nn.Module | None,
         attn: nn.Module | None,
     ) -> None:
         super().__init__()
         hidden = inputs * expansion
         self.expand = _conv(inputs, hidden)
-        self.wavelet = WaveletAttention(wavelet) if wavelet else nn.Identity()
+        self.wavelet = wavelet or nn.Identity()
         self.depthwise = _conv(hidden, hidden, 3, stride=1 if wavelet else stride, groups=hidden)
         self.project = _conv(hidden, outputs, relu=False)
         self.attn = attn or nn.Identity()
@@ -73,6 +72,7 @@ class CifarMobileNetV2(StagedBackbone):
 
     Args:
         wavelet_stages: Which of the stride-2 stages, 3, 4 and 6, downsample with the WA block.
+        low_band_only: Downsample with LL alone, as a control.
         attention: As in :class:`AttentionResNet`; it follows the last norm of each block.
     """
 
@@ -82,6 +82,7 @@ class CifarMobileNetV2(StagedBackbone):
         wavelet: str = "haar",
         attention: Attention = None,
         in_channels: int = 3,
+        low_band_only: bool = False,
         **staging: Any,
     ) -> None:
         super().__init__(len(_STAGES) + 1, **staging)
@@ -92,10 +93,10 @@ class CifarMobileNetV2(StagedBackbone):
         stages = []
         for index, (expansion, outputs, length, stride) in enumerate(_STAGES):
             blocks: list[nn.Module] = []
-            name = wavelet if index + 1 in wavelet_stages else None
+            halver = build_wavelet(wavelet, low_band_only) if index + 1 in wavelet_stages else None
             for _ in range(length):
                 attn = build_attention(attention, outputs, index)
-                blocks.append(_InvertedResidual(inputs, outputs, expansion, stride, name, attn))
-                inputs, stride, name = outputs, 1, None
+                blocks.append(_InvertedResidual(inputs, outputs, expansion, stride, halver, attn))
+                inputs, stride, halver = outputs, 1, None
             stages.append(blocks)
         self.set_stages([*stages, [_conv(inputs, 1280)]])

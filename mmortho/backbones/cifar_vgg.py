@@ -7,8 +7,7 @@ from mmengine.registry import MODELS
 from torch import Tensor, nn
 
 from ..errors import UserError
-from ..layers import WaveletAttention
-from .attention import Attention, build_attention
+from .attention import Attention, build_attention, build_wavelet
 from .base import StagedBackbone
 from .steps import Block, PlainSteps
 
@@ -33,6 +32,7 @@ class CifarVGG(StagedBackbone):
 
     Args:
         wavelet_stages: The stages, from 1 to 5, whose max pooling becomes the WA block.
+        low_band_only: Downsample with LL alone, as a control.
         attention: As in :class:`AttentionResNet`; it follows the last norm of each stage.
     """
 
@@ -42,6 +42,7 @@ class CifarVGG(StagedBackbone):
         wavelet: str = "haar",
         attention: Attention = None,
         in_channels: int = 3,
+        low_band_only: bool = False,
         **staging: Any,
     ) -> None:
         super().__init__(len(_STAGES), **staging)
@@ -54,7 +55,6 @@ class CifarVGG(StagedBackbone):
                 attn = build_attention(attention if position == length else None, channels, index)
                 blocks.append(_ConvBlock(in_channels, channels, attn))
                 in_channels = channels
-            by_wavelet = index + 1 in wavelet_stages
-            pool = WaveletAttention(wavelet) if by_wavelet else nn.MaxPool2d(2, ceil_mode=True)
-            stages.append([*blocks, pool])
+            halver = build_wavelet(wavelet, low_band_only) if index + 1 in wavelet_stages else None
+            stages.append([*blocks, halver or nn.MaxPool2d(2, ceil_mode=True)])
         self.set_stages(stages)

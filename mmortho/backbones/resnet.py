@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from mmcv.cnn import build_conv_layer, build_norm_layer
@@ -10,7 +11,7 @@ from mmengine.registry import MODELS
 from torch import Tensor, nn
 
 from ..errors import UserError
-from .attention import Attention
+from .attention import Attention, build_wavelet
 from .base import StagedBackbone
 from .block import BlockDesign, ResidualBlock
 from .steps import PlainSteps
@@ -29,12 +30,13 @@ class AttentionResNet(StagedBackbone):
     Takes the arguments of mmdet's and mmseg's ResNets, those of :class:`StagedBackbone`, and:
 
     Args:
-        attention: ``None``, a kind (``"se"``, ``"eca"``, ``"cbam"``, ``"gc"``, ``"ortho"``,
-            ``"fca"``), ``dict(kind=..., **options)``, or ``dict(type=...)`` of a registered layer.
+        attention: ``None``, a kind (one of :data:`.attention.KINDS`, such as ``"se"``),
+            ``dict(kind=..., **options)``, or ``dict(type=...)`` of a registered layer.
         variant: ``"standard"`` puts attention after a block's last norm; ``"mod"`` after the norm
-            of its last 3x3 convolution.
+            of its last 3x3 convolution; ``"last"`` is standard, in each stage's last block only.
         wavelet_stages: The stages, counted from 1, that downsample with the WA block.
         wavelet: The WA block's wavelet.
+        low_band_only: Downsample with LL alone, as a control.
     """
 
     # depth: (bottleneck, blocks in each stage)
@@ -54,6 +56,7 @@ class AttentionResNet(StagedBackbone):
         variant: str = "standard",
         wavelet_stages: Sequence[int] = (),
         wavelet: str = "haar",
+        low_band_only: bool = False,
         in_channels: int = 3,
         stem_channels: int | None = None,
         base_channels: int = 64,
@@ -76,7 +79,7 @@ class AttentionResNet(StagedBackbone):
     ) -> None:
         for name, value, choices in (
             ("depth", depth, tuple(self.layouts)),
-            ("variant", variant, ("standard", "mod")),
+            ("variant", variant, ("standard", "mod", "last")),
             ("style", style, ("pytorch", "caffe")),
         ):
             if value not in choices:
@@ -127,11 +130,16 @@ class AttentionResNet(StagedBackbone):
                 rates = list(multi_grid)
             elif contract_dilation:
                 rates[0] = max(rates[0] // 2, 1)
-            width = base_channels * 2**index
-            stage_wavelet = wavelet if index + 1 in wavelet_stages else None
-            first = ResidualBlock(design, channels, width, strides[index], rates[0], stage_wavelet)
+            designs = [design] * length
+            if variant == "last":
+                designs[:-1] = [replace(design, attention=None)] * (length - 1)
+            width, stride = base_channels * 2**index, strides[index]
+            halver = build_wavelet(wavelet, low_band_only) if index + 1 in wavelet_stages else None
+            first = ResidualBlock(designs[0], channels, width, stride, rates[0], halver)
             channels = first.out_channels
-            rest = (ResidualBlock(design, channels, width, 1, rates[i]) for i in range(1, length))
+            rest = (
+                ResidualBlock(designs[i], channels, width, 1, rates[i]) for i in range(1, length)
+            )
             stages.append([first, *rest])
         self.feat_dim = channels
         self.set_stages(stages)

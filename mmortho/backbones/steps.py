@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ..kernels.conv import finish, fused_conv, is_frozen_norm, is_ordinary_conv, takes_any_layout
 from ..kernels.gate import lean_gate
-from ..layers import ChannelGate, WaveletAttention
+from ..layers import ChannelGate, LowBand, WaveletAttention
 
 
 class PlainSteps:
@@ -39,7 +39,7 @@ class PlainSteps:
         """An optional pool, a convolution and a norm."""
         return shortcut(x if takes_any_layout(shortcut[-2]) else x.contiguous())
 
-    def split(self, wavelet: WaveletAttention, x: Tensor) -> tuple[Tensor, Tensor]:
+    def split(self, wavelet: LowBand, x: Tensor) -> tuple[Tensor, Tensor]:
         """Z and LL."""
         return wavelet(x), wavelet.low_band(x)
 
@@ -72,7 +72,9 @@ class FusedSteps(PlainSteps):
         *pool, conv, norm = shortcut
         return self.conv_norm(conv, norm, pool[0](x) if pool else x)
 
-    def split(self, wavelet: WaveletAttention, x: Tensor) -> tuple[Tensor, Tensor]:
+    def split(self, wavelet: LowBand, x: Tensor) -> tuple[Tensor, Tensor]:
+        if not isinstance(wavelet, WaveletAttention):
+            return (low := wavelet(x)), low
         low, detail = wavelet.bands(x)
         return wavelet.attend(low, detail), low
 

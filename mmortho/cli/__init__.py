@@ -18,6 +18,7 @@ COMMANDS = (
     "demo",
     "train",
     "test",
+    "compare",
     "check-data",
     "evaluate",
     "predict",

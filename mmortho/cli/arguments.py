@@ -9,10 +9,21 @@ if TYPE_CHECKING:
     from ..deploy.trained import Trained
     from ..settings import Options
 
+ATTENTIONS = (
+    "none, ortho, ortho-mod, fca, wavelet, wavelet-ll, wavenet, se, eca, cbam, gc, gsop, or a "
+    "registered layer"
+)
+
 
 def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"must be a positive whole number, got {text!r}")
+    return int(text)
+
+
+def seed(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**32:
+        raise argparse.ArgumentTypeError(f"must be a whole number below 2**32, got {text!r}")
     return int(text)
 
 
@@ -58,8 +69,7 @@ def add_attention(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--attention",
         metavar="NAME",
-        help="put our backbone in the ResNet's place, with none, ortho, ortho-mod, fca, wavelet, "
-        "se, eca, cbam, gc, or a registered layer",
+        help=f"put our backbone in the ResNet's place, with {ATTENTIONS}",
     )
 
 
@@ -86,6 +96,23 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     add_device(parser)
     parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
     parser.add_argument("--local_rank", "--local-rank", type=int, default=0, help=argparse.SUPPRESS)
+
+
+def add_training_options(parser: argparse.ArgumentParser) -> None:
+    add_config(parser)
+    add_run_options(parser)
+    add_image_size(parser)
+    parser.add_argument(
+        "--epochs", type=positive, metavar="N", help="stretch the schedule to N epochs"
+    )
+    add_load_from(parser)
+    add_checkpoint_flag(
+        parser,
+        "--pretrained",
+        "start the backbone from a checkpoint; with none, from ResNet's ImageNet weights",
+    )
+    parser.add_argument("--compile", action="store_true", help="compile the backbone and neck")
+    parser.add_argument("--auto-scale-lr", action="store_true", help="scale the rate to the batch")
 
 
 def overrides(args: argparse.Namespace) -> dict[str, object]:

@@ -26,10 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from tabulate import tabulate
 
-    from ..deploy.complexity import measure
+    from ..deploy.complexity import counted_size, measure
     from ..settings import build_model, configure
-    from ..settings.families import smallest_input
-    from ..settings.image_size import input_size
     from ..weights import read_checkpoint
 
     config, source = args.config, args.checkpoint
@@ -39,8 +37,8 @@ def run(args: argparse.Namespace) -> None:
     cfg = configure(
         arguments.options(args, config=config, checkpoint=checkpoint, image_size=None)
     ).cfg
-    size = [max(side, smallest_input(cfg)) for side in args.image_size or input_size(cfg) or [224]]
-    counts = measure(build_model(cfg), size[0], size[-1])
+    height, width = counted_size(cfg, args.image_size)
+    counts = measure(build_model(cfg), height, width)
     if args.json:
         print(json.dumps(counts))
         return
@@ -48,5 +46,5 @@ def run(args: argparse.Namespace) -> None:
     parts["of which attention"] = parts.pop("attention")
     rows = [(name, part["parameters"], part["flops"] / 1e9) for name, part in parts.items()]
     rows.append(("of which trainable", counts["trainable_parameters"], None))
-    headers = [f"input {size[0]}x{size[-1]}", "parameters", "GFLOPs"]
+    headers = [f"input {height}x{width}", "parameters", "GFLOPs"]
     print(tabulate(rows, headers, intfmt=",", floatfmt=".3f"))

@@ -12,25 +12,12 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    arguments.add_config(parser)
-    arguments.add_run_options(parser)
-    arguments.add_image_size(parser)
-    parser.add_argument(
-        "--epochs", type=arguments.positive, metavar="N", help="stretch the schedule to N epochs"
-    )
+    arguments.add_training_options(parser)
     arguments.add_attention(parser)
-    arguments.add_load_from(parser)
-    arguments.add_checkpoint_flag(
-        parser,
-        "--pretrained",
-        "start the backbone from a checkpoint; with none, from ResNet's ImageNet weights",
-    )
     arguments.add_checkpoint_flag(
         parser, "--resume", "go on from a checkpoint; with none, from the work folder's latest"
     )
-    parser.add_argument("--seed", type=int, help="make the run repeatable")
-    parser.add_argument("--compile", action="store_true", help="compile the backbone and neck")
-    parser.add_argument("--auto-scale-lr", action="store_true", help="scale the rate to the batch")
+    parser.add_argument("--seed", type=arguments.seed, help="make the run repeatable")
 
 
 def train(args: argparse.Namespace) -> tuple["Runner", str | None]:

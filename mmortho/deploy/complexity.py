@@ -3,16 +3,19 @@
 import copy
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import torch
 import torchvision  # noqa: F401 (registers its ops)
+from mmengine.config import Config
 from mmengine.model import BaseModel
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
+from ..settings.families import smallest_input
+from ..settings.image_size import input_size
 from ..settings.parts import nested_dicts
 from ..speed.masks import predict_run_lengths
 
@@ -21,13 +24,20 @@ def _deformable_cost(x: Sequence[int], weight: Sequence[int], *_: Any, **sizes: 
     return 2 * math.prod(sizes["out_shape"]) * math.prod(weight[1:])
 
 
-def _predict(model: BaseModel, height: int, width: int) -> None:
+def counted_size(cfg: Config, asked: Sequence[int] | None = None) -> tuple[int, int]:
+    """The height and width at which a model's cost is given: its test size, unless ``asked``."""
+    sides = [max(side, smallest_input(cfg)) for side in asked or input_size(cfg) or [224]]
+    return sides[0], sides[-1]
+
+
+def random_prediction(model: BaseModel, height: int, width: int) -> Callable[[], object]:
+    """A call that runs the model on one random image. It takes away the model's thresholds."""
     multiple = getattr(model.data_preprocessor, "pad_size_divisor", 1)
     padded = tuple(math.ceil(side / multiple) * multiple for side in (height, width))
     image = torch.randn(1, 3, *padded, generator=torch.Generator().manual_seed(0))
+    image = image.to(next(model.parameters()).device)
     if hasattr(model, "head"):
-        model(image)
-        return
+        return partial(model, image)
     from mmdet.structures import DetDataSample
 
     predict_run_lengths(model)
@@ -40,7 +50,7 @@ def _predict(model: BaseModel, height: int, width: int) -> None:
     sample = DetDataSample(
         metainfo=dict(sizes, scale_factor=(1.0, 1.0), border=(0, height, 0, width))
     )
-    model(image, [sample], mode="predict")
+    return partial(model, image, [sample], mode="predict")
 
 
 def _flops_by_module(model: BaseModel, height: int, width: int) -> Counter[str]:
@@ -66,7 +76,7 @@ def _flops_by_module(model: BaseModel, height: int, width: int) -> Counter[str]:
         module.register_forward_hook(leave)
     with torch.no_grad(), counter:
         # The counter fails on a view of a trainable parameter, as DETR's queries are.
-        _predict(model.eval().requires_grad_(False), height, width)
+        random_prediction(model.eval().requires_grad_(False), height, width)()
     return costs
 
 

@@ -34,7 +34,7 @@ class Observation:
 
 def _watch_attention(stage: nn.Module, name: str, seen: Observation) -> list[RemovableHandle]:
     def gate(layer: ChannelGate, inputs: tuple[Tensor]) -> None:
-        seen.filters.setdefault(name, layer.filters.detach())
+        seen.filters.setdefault(name, layer.bank().detach())
         factors = layer.gates(inputs[0])
         seen.gates[name] = torch.cat([seen.gates[name], factors]) if name in seen.gates else factors
 

@@ -2,6 +2,7 @@
 
 from .checkpoints import SafeCheckpointHook
 from .filter_learning import FilterLearningHook
+from .frequency_search import FrequencyReportHook
 from .mixed_precision import BFloat16OptimWrapper
 from .pictures import PictureHook
 from .runner import SafeRunner
@@ -11,6 +12,7 @@ from .val_loop import LossValLoop
 __all__ = [
     "BFloat16OptimWrapper",
     "FilterLearningHook",
+    "FrequencyReportHook",
     "LossValLoop",
     "PictureHook",
     "ResumableLoop",

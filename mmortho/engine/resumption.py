@@ -17,7 +17,7 @@ _START_ANEW = "To start a new run from its weights, give it as --load-from FILE 
 _NUMBERS = ("lr", "momentum", "betas", "weight_decay", "dampening", "nesterov", "eps")
 
 
-def _fingerprint(dataset: Dataset) -> Fingerprint | None:
+def dataset_fingerprint(dataset: Dataset) -> Fingerprint | None:
     while hasattr(dataset, "dataset"):  # Repeating or balancing leaves it the same data.
         dataset = dataset.dataset
     if not hasattr(dataset, "get_data_info"):
@@ -37,8 +37,8 @@ def _fingerprint(dataset: Dataset) -> Fingerprint | None:
 def describe_data(runner: Runner) -> dict[str, object]:
     """What a checkpoint records of the data, in ``meta["data"]``."""
     return {
-        "train": _fingerprint(runner.train_dataloader.dataset),
-        "val": runner.val_loop and _fingerprint(runner.val_dataloader.dataset),
+        "train": dataset_fingerprint(runner.train_dataloader.dataset),
+        "val": runner.val_loop and dataset_fingerprint(runner.val_dataloader.dataset),
         "held_out": any(dataset_cfg(runner.cfg, split).get("holdout") for split in SPLITS),
         "split_copies": bool(dataset_cfg(runner.cfg, "train").get("split_copies")),
     }

@@ -1,4 +1,4 @@
-"""The fixed filter banks that tell OrthoNet from FcaNet."""
+"""The fixed filter banks that tell OrthoNet, WaveNet and FcaNet apart."""
 
 import math
 import re
@@ -11,7 +11,7 @@ from ..errors import UserError
 
 Frequencies = str | Sequence[Sequence[int]]
 
-_GRID = 7
+GRID = 7
 # FcaNet's rankings of the 7x7 frequencies; each digit is one u (first string) or v (second).
 _RANKINGS = {
     "top": ("00600114513000324635526553342261", "01052020060463526333511242113053"),
@@ -40,6 +40,20 @@ def orthonormal_filters(
     return q.mT.reshape(-1, *shape)[:count].clone(memory_format=torch.contiguous_format)
 
 
+def wavenet_filters(count: int, size: int) -> Tensor:
+    """Draw WaveNet-C's (count, size, size) bank: ``K[c] = f (x) f (x) ...``, a Kronecker power.
+
+    It equals applying the channel's 2x2 filter f at stride 2 until one value is left. The f are
+    random, in orthonormal sets of four.
+    """
+    if size & (size - 1):
+        raise UserError(f"WaveNet's filter_size must be a power of two, got {size}")
+    steps, bank = orthonormal_filters(count, (2, 2)), torch.ones(count, 1, 1)
+    while (side := bank.shape[-1]) < size:
+        bank = torch.einsum("cij,ckl->cikjl", bank, steps).reshape(count, 2 * side, 2 * side)
+    return bank
+
+
 def frequency_pairs(frequencies: Frequencies) -> list[tuple[int, int]]:
     """Turn ``"topN"``, ``"lowN"``, ``"botN"`` or an explicit list into (u, v) on the 7x7 grid.
 
@@ -51,7 +65,7 @@ def frequency_pairs(frequencies: Frequencies) -> list[tuple[int, int]]:
         if named and 1 <= (count := int(named[2])) <= 32:
             return [(int(u), int(v)) for u, v in zip(*_RANKINGS[named[1]], strict=True)][:count]
     elif frequencies and all(
-        isinstance(pair, Sequence) and len(pair) == 2 and all(f in range(_GRID) for f in pair)
+        isinstance(pair, Sequence) and len(pair) == 2 and all(f in range(GRID) for f in pair)
         for pair in frequencies
     ):
         return [(u, v) for u, v in frequencies]
@@ -61,6 +75,11 @@ def frequency_pairs(frequencies: Frequencies) -> list[tuple[int, int]]:
     )
 
 
+def channel_groups(channels: int, groups: int) -> Tensor:
+    """Each channel's group. They are consecutive, and differ in size by at most one."""
+    return torch.arange(channels) * min(groups, channels) // channels
+
+
 def dct_filters(count: int, size: int, frequencies: Frequencies = "top16") -> Tensor:
     """Build FcaNet's (count, size, size) bank: consecutive channels share one DCT-II filter.
 
@@ -68,9 +87,9 @@ def dct_filters(count: int, size: int, frequencies: Frequencies = "top16") -> Te
     """
     pairs = torch.tensor(frequency_pairs(frequencies))
     # Below the grid's size the authors' factor of size // 7 would make every frequency 0.
-    pairs = pairs * (size // _GRID) if size >= _GRID else pairs * size // _GRID
+    pairs = pairs * (size // GRID) if size >= GRID else pairs * size // GRID
     positions = torch.arange(size, dtype=torch.float64) + 0.5
     waves = torch.cos(math.pi / size * positions * pairs[..., None])
     waves = waves / waves.norm(dim=-1, keepdim=True)
     distinct = (waves[:, 0, :, None] * waves[:, 1, None, :]).float()
-    return distinct[torch.arange(count) * min(len(pairs), count) // count]
+    return distinct[channel_groups(count, len(pairs))]

@@ -1,4 +1,4 @@
-"""The channel gate that OrthoNet and FcaNet share."""
+"""The channel gate that OrthoNet, FcaNet and WaveNet share."""
 
 import torch
 import torch.fx
@@ -9,7 +9,7 @@ from ..errors import UserError
 from ..kernels.gate import lean_gate
 from ..kernels.modes import at_least_float32, is_exactly, is_unobserved, without_autocast
 from ..kernels.pooling import pool
-from .filters import Frequencies, dct_filters, orthonormal_filters
+from .filters import Frequencies, dct_filters, orthonormal_filters, wavenet_filters
 
 
 def _require_positive(**values: object) -> None:
@@ -39,26 +39,38 @@ class ChannelGate(nn.Module):
         filters: (C, k, k), or (C, g, k, k) when each output reads a group of g channels.
         reduction: The hidden width is ``C // reduction``, and at least 1.
         learn_filters: Make the filters a parameter instead of a buffer.
+        in_channels: C, for a subclass whose :meth:`bank` is made from other ``filters``.
     """
 
     filters: Tensor
     fused = True
 
-    def __init__(self, filters: Tensor, reduction: int = 16, learn_filters: bool = False) -> None:
+    def __init__(
+        self,
+        filters: Tensor,
+        reduction: int = 16,
+        learn_filters: bool = False,
+        in_channels: int | None = None,
+    ) -> None:
         super().__init__()
         _require_positive(reduction=reduction)
-        hidden = max(len(filters) // reduction, 1)
-        self.fc1 = nn.Linear(len(filters), hidden, bias=False)
-        self.fc2 = nn.Linear(hidden, len(filters), bias=False)
+        channels = in_channels or len(filters)
+        hidden = max(channels // reduction, 1)
+        self.fc1 = nn.Linear(channels, hidden, bias=False)
+        self.fc2 = nn.Linear(hidden, channels, bias=False)
         if learn_filters:
             self.filters = nn.Parameter(filters)
         else:
             self.register_buffer("filters", filters)
 
+    def bank(self) -> Tensor:
+        """The filter of each channel."""
+        return self.filters
+
     def gates(self, x: Tensor) -> Tensor:
         """The (N, C) factors, between 0 and 1, that :meth:`forward` applies."""
         with without_autocast(x):
-            z = squeeze(x, self.filters).to(self.filters.dtype)
+            z = squeeze(x, self.bank()).to(self.filters.dtype)
             return self.fc2(self.fc1(z).relu()).sigmoid()
 
     def forward(self, x: Tensor) -> Tensor:
@@ -72,7 +84,7 @@ class ChannelGate(nn.Module):
         return (
             self.fused
             and is_unobserved(x, layers)
-            and type(self).gates is ChannelGate.gates
+            and (type(self).gates, type(self).bank) == (ChannelGate.gates, ChannelGate.bank)
             and all(is_exactly(layer, nn.Linear) and layer.bias is None for layer in layers)
             and (x.dim(), self.filters.dim()) == (4, 3)
             and x.shape[1] == len(self.filters)
@@ -144,3 +156,15 @@ class FcaAttention(ChannelGate):
     ) -> None:
         _require_positive(in_channels=in_channels, filter_size=filter_size)
         super().__init__(dct_filters(in_channels, filter_size, frequencies), reduction)
+
+
+class WaveNetAttention(ChannelGate):
+    """WaveNet-C's gate (arXiv 2211.02695): random wavelet filters, of a side that is a power of 2.
+
+    >>> WaveNetAttention(10, filter_size=4)(torch.rand(1, 10, 5, 9)).shape
+    torch.Size([1, 10, 5, 9])
+    """
+
+    def __init__(self, in_channels: int, filter_size: int = 8, reduction: int = 16) -> None:
+        _require_positive(in_channels=in_channels, filter_size=filter_size)
+        super().__init__(wavenet_filters(in_channels, filter_size), reduction)

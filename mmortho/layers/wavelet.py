@@ -1,4 +1,4 @@
-"""The Wavelet-Attention block."""
+"""The Wavelet-Attention block, and its control."""
 
 import pywt
 import torch
@@ -26,7 +26,45 @@ def band(x: Tensor, taps: Tensor) -> Tensor:
     return F.conv2d(_with_even_sides(x), taps, stride=2, padding=border, groups=channels)
 
 
-class WaveletAttention(nn.Module):
+def _band_filters(wavelet: str) -> Tensor:
+    """The taps of LL and of LH + HL. The sum is linear, so one filter gives it."""
+    if wavelet not in pywt.wavelist(kind="discrete"):
+        raise UserError(
+            f"wavelet must be a discrete PyWavelets name such as 'haar', 'db2' or 'bior2.2', "
+            f"got {wavelet!r}"
+        )
+    taps = pywt.Wavelet(wavelet)
+    low, high = torch.tensor([taps.rec_lo, taps.rec_hi], dtype=torch.float64)
+    return torch.stack([low.outer(low), high.outer(low) + low.outer(high)]).float()
+
+
+class LowBand(nn.Module):
+    """``Z = LL``: what :class:`WaveletAttention` does without its attention map.
+
+    >>> LowBand("haar")(torch.ones(1, 1, 2, 2))
+    tensor([[[[2.]]]])
+    """
+
+    filters: Tensor
+    band_count = 1
+
+    def __init__(self, wavelet: str = "haar") -> None:
+        super().__init__()
+        self.wavelet = wavelet
+        # Saving the filters marks a checkpoint as this block's.
+        self.register_buffer("filters", _band_filters(wavelet)[: self.band_count].clone())
+
+    def low_band(self, x: Tensor) -> Tensor:
+        return band(x, self.filters[0])
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.low_band(x)
+
+    def extra_repr(self) -> str:
+        return repr(self.wavelet)
+
+
+class WaveletAttention(LowBand):
     """``Z = LL * (1 + softmax over channels of (LH + HL))``. It has no parameters.
 
     Maps (N, C, H, W) to (N, C, ceil(H / 2), ceil(W / 2)), so it replaces a pooling layer (WA) or
@@ -39,25 +77,8 @@ class WaveletAttention(nn.Module):
     torch.Size([1, 3, 5, 6])
     """
 
-    filters: Tensor
+    band_count = 2
     fused = True
-
-    def __init__(self, wavelet: str = "haar") -> None:
-        super().__init__()
-        if wavelet not in pywt.wavelist(kind="discrete"):
-            raise UserError(
-                f"wavelet must be a discrete PyWavelets name such as 'haar', 'db2' or 'bior2.2', "
-                f"got {wavelet!r}"
-            )
-        self.wavelet = wavelet
-        taps = pywt.Wavelet(wavelet)
-        low, high = torch.tensor([taps.rec_lo, taps.rec_hi], dtype=torch.float64)
-        # LH + HL is linear, so one filter gives it. Saving the pair marks a checkpoint as WA's.
-        pair = torch.stack([low.outer(low), high.outer(low) + low.outer(high)])
-        self.register_buffer("filters", pair.float())
-
-    def low_band(self, x: Tensor) -> Tensor:
-        return band(x, self.filters[0])
 
     def bands(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Return LL and LH + HL."""
@@ -75,6 +96,3 @@ class WaveletAttention(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.attend(*self.bands(x))
-
-    def extra_repr(self) -> str:
-        return repr(self.wavelet)

@@ -23,13 +23,16 @@ _HOST_DEFAULTS: dict[str, dict] = {
     "mmdet": dict(norm_eval=True),
     "mmpretrain": dict(out_indices=(3,)),
 }
-_METHODS = {
+_METHODS: dict[str, dict] = {
     "ortho": dict(type="mmortho.OrthoNet", variant="standard"),
     "ortho-mod": dict(type="mmortho.OrthoNet", variant="mod"),
     "fca": dict(type="mmortho.FcaNet"),
-    "wavelet": dict(type="mmortho.WAResNet"),
+    "wavelet": dict(type="mmortho.WAResNet", low_band_only=False),
+    "wavelet-ll": dict(type="mmortho.WAResNet", low_band_only=True),
+    "wavenet": dict(attention=dict(kind="wavenet", filter_size=(64, 32, 16, 8))),
+    "gsop": dict(attention=dict(kind="gsop", sampling_stride=(2, 1, 1, 1)), variant="last"),
 }
-_ATTENTION_KEYS = ("attention", "variant", "wavelet", "wavelet_stages")
+_ATTENTION_KEYS = ("attention", "variant", "wavelet", "wavelet_stages", "low_band_only")
 # By network: the stages of the WA paper's headline row, and each stage's map on a 32x32 image
 _CIFAR = {
     "CifarResNet": ((3,), (32, 16, 8)),
@@ -68,20 +71,31 @@ def _plain_resnet(backbone: ConfigDict, scope: str) -> ConfigDict:
     return ConfigDict({**defaults, **_STOCK_RESNETS[name], **given})
 
 
+def _cifar_with_attention(backbone: ConfigDict, name: str) -> ConfigDict:
+    network, method = type_name(backbone), _METHODS.get(name, {})
+    stages, sizes = _CIFAR[network]
+    slot: dict = {} if name == "none" else dict(attention=dict(kind=name.removesuffix("-mod")))
+    if "low_band_only" in method:
+        slot = dict(wavelet_stages=stages, low_band_only=method["low_band_only"])
+        slot.update(
+            {key: backbone[key] for key in ("wavelet", "wavelet_stages") if backbone.get(key)}
+        )
+    elif name == "gsop":
+        slot.update(dict(variant="last") if network == "CifarResNet" else {})
+    elif method:
+        slot["attention"]["filter_size"] = sizes
+    return ConfigDict({k: v for k, v in backbone.items() if k not in _ATTENTION_KEYS}, **slot)
+
+
 def _with_attention(backbone: ConfigDict, name: str, scope: str) -> ConfigDict:
-    slot: dict = {} if name == "none" else dict(attention=dict(kind=name))
     if (network := type_name(backbone)) in _CIFAR:
-        stages, sizes = _CIFAR[network]
-        if name == "wavelet":
-            slot = dict(wavelet_stages=stages)
-        elif name in _METHODS:
-            slot = dict(attention=dict(kind=name.removesuffix("-mod"), filter_size=sizes))
-        return ConfigDict({k: v for k, v in backbone.items() if k not in _ATTENTION_KEYS}, **slot)
-    method = _METHODS.get(name) or dict(type="mmortho.AttentionResNet", **slot)
+        return _cifar_with_attention(backbone, name)
+    slot = {} if name == "none" else _METHODS.get(name) or dict(attention=dict(kind=name))
+    method = {"type": "mmortho.AttentionResNet", **slot}
     if type_name(method) == network != "AttentionResNet":  # Its own options stay.
         return ConfigDict({**backbone, **method})
     resnet = ConfigDict({**_plain_resnet(backbone, scope), **method})
-    if name == "wavelet":
+    if "low_band_only" in method:
         strides = resnet.get("strides", (1, 2, 2, 2))[: resnet.get("num_stages", 4)]
         resnet.wavelet_stages = tuple(n for n, s in enumerate(strides, start=1) if s == 2)[-1:]
     return resnet

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import UserError, some_of
-from ..layers import FcaAttention, WaveletAttention
+from ..layers import FcaAttention, LowBand
 from .conventions import Convention
 from .layouts import as_whole_model, below, with_our_deep_stem, with_our_names
 from .reader import Checkpoint, read_checkpoint
@@ -38,7 +38,7 @@ def _require_fit(
         faults["other frequencies or another wavelet at"] = [
             key
             for name, module in model.named_modules()
-            if isinstance(module, FcaAttention | WaveletAttention)
+            if isinstance(module, FcaAttention | LowBand)
             and (key := f"{name}.filters") in tensors
             and not torch.allclose(tensors[key].float(), module.filters.float().cpu(), atol=2e-3)
         ]

@@ -9,6 +9,7 @@ from torch import nn
 import mmortho
 
 NARROW = dict(base_channels=8)
+GSOP = dict(kind="gsop", width=16, sampling_stride=(2, 1, 1, 1))
 BACKBONES = {
     "orthonet18": dict(type="OrthoNet", depth=18, **NARROW),
     "orthonet_mod50": dict(type="OrthoNet", depth=50, variant="mod", **NARROW),
@@ -17,8 +18,12 @@ BACKBONES = {
     "waresnet18": dict(type="WAResNet", depth=18, wavelet_stages=(2, 3, 4), **NARROW),
     **{
         kind: dict(type="AttentionResNet", depth=18, attention=kind, **NARROW)
-        for kind in ("se", "eca", "cbam", "gc")
+        for kind in ("se", "eca", "cbam", "gc", "wavenet")
     },
+    "gsop": dict(type="AttentionResNet", depth=18, attention=GSOP, variant="last", **NARROW),
+    "aanet50": dict(type="AANet", depth=50, **NARROW),
+    "fcanet_search18": dict(type="FcaNetSearch", depth=18, **NARROW),
+    "low_band18": dict(type="WAResNet", depth=18, low_band_only=True, **NARROW),
     "wa_resnet20": dict(type="CifarResNet", wavelet_stages=(3,)),
     "wa_vgg": dict(type="CifarVGG", wavelet_stages=(1, 2, 3, 4, 5), attention="se"),
     "wa_mobilenet": dict(type="CifarMobileNetV2", wavelet_stages=(3, 4, 6), attention="eca"),

@@ -27,6 +27,13 @@ OUTPUTS = {
         ("train small_faster.py --data data --work-dir {}", "out", "out/last_checkpoint"),
         ("train small_faster.py --data data --work-dir {}", "out", "out/epoch_1.pth"),
     ],
+    ("compare", "work_dir"): [
+        (
+            "compare small_faster.py --data data --attention se --work-dir {}",
+            "out",
+            "out/compare.md",
+        ),
+    ],
     ("test", "work_dir"): [("test model.pth --data data --work-dir {}", "model.pth", None)],
     ("test", "out"): [
         (f"{TEST} --out {{}}", "data/annotations/instances_val2017.json", None),

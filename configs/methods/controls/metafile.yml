@@ -195,3 +195,51 @@ Models:
     Metrics:
       Top 1 Accuracy: 77.86
       Top 5 Accuracy: 93.87
+- Name: wavenet_c34_in1k
+  In Collection: Controls
+  Config: configs/imagenet/wavenet_c34_in1k.py
+  Metadata:
+    Training Data: ImageNet-1k
+    Figures: Published in Table I of arXiv 2311.03071; not measured here
+  Results:
+  - Task: Image Classification
+    Dataset: ImageNet-1k
+    Metrics:
+      Top 1 Accuracy: 75.06
+      Top 5 Accuracy: 92.376
+- Name: gsopnet50_in1k
+  In Collection: Controls
+  Config: configs/imagenet/gsopnet50_in1k.py
+  Metadata:
+    Training Data: ImageNet-1k
+    Figures: Published in Table I of arXiv 2311.03071; not measured here
+  Results:
+  - Task: Image Classification
+    Dataset: ImageNet-1k
+    Metrics:
+      Top 1 Accuracy: 79.01
+      Top 5 Accuracy: 94.35
+- Name: aanet50_in1k
+  In Collection: Controls
+  Config: configs/imagenet/aanet50_in1k.py
+  Metadata:
+    Training Data: ImageNet-1k
+    Figures: Published in Table I of arXiv 2311.03071; not measured here
+  Results:
+  - Task: Image Classification
+    Dataset: ImageNet-1k
+    Metrics:
+      Top 1 Accuracy: 77.7
+      Top 5 Accuracy: 93.8
+- Name: aanet101_in1k
+  In Collection: Controls
+  Config: configs/imagenet/aanet101_in1k.py
+  Metadata:
+    Training Data: ImageNet-1k
+    Figures: Published in Table I of arXiv 2311.03071; not measured here
+  Results:
+  - Task: Image Classification
+    Dataset: ImageNet-1k
+    Metrics:
+      Top 1 Accuracy: 78.7
+      Top 5 Accuracy: 94.4

@@ -114,3 +114,8 @@ Models:
     Metrics:
       Top 1 Accuracy: 56.15
       Top 5 Accuracy: 86.19
+- Name: fcanet_search50_in1k
+  In Collection: FcaNet
+  Config: configs/imagenet/fcanet_search50_in1k.py
+  Metadata:
+    Training Data: ImageNet-1k

@@ -1,0 +1,3 @@
+_base_ = "../_base_/imagenet_224.py"
+
+model = dict(backbone=dict(type="mmortho.AANet"))

@@ -1,0 +1,1 @@
+"""Training one config with several attentions and seeds, and saying which differences are real."""
