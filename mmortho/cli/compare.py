@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..comparison.whole import OUTPUTS, compare
+    from ..comparison.comparing import OUTPUTS, compare
 
     if args.launcher != "none":
         raise UserError("compare starts its own processes, one on each GPU. Leave out --launcher.")

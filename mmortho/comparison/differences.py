@@ -31,7 +31,7 @@ def paired_difference(scores: Scores, baseline: Scores) -> Difference | None:
     if not len(gaps):
         return None
     interval = None
-    if np.ptp(gaps) > 1e-5:  # MMPretrain's accuracy is a percentage in float32.
+    if np.ptp(gaps) > 5e-5:  # MMPretrain's accuracy is a percentage in float32.
         low, high = stats.t.interval(0.95, len(gaps) - 1, gaps.mean(), stats.sem(gaps))
         interval = float(low), float(high)
     return Difference(float(gaps.mean()), len(gaps), interval)

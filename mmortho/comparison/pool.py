@@ -12,26 +12,26 @@ from multiprocessing.process import BaseProcess
 import torch
 
 from ..errors import Stopped
-from .plan import Trial
+from .trials import Trial
 from .worker import work
 
 
-def places(device: torch.device, asked: str | None, jobs: int | None) -> list[str | None]:
-    """The device of each run that goes at one time. GPUs take turns."""
+def devices_for_jobs(device: torch.device, jobs: int | None) -> list[str]:
+    """The device of each run that goes at one time. Being named, none falls back to the CPU."""
     count = torch.cuda.device_count() if device.type == "cuda" and device.index is None else 1
-    devices = [f"cuda:{index}" for index in range(count)] if count > 1 else [asked]
+    devices = [f"cuda:{index}" for index in range(count)] if count > 1 else [str(device)]
     return [devices[number % count] for number in range(jobs or count)]
 
 
 @dataclass
 class _Running:
     trial: Trial
-    device: str | None
+    device: str
     process: BaseProcess
     failure: Connection
 
     @classmethod
-    def start(cls, trial: Trial, device: str | None, threads: int) -> "_Running":
+    def start(cls, trial: Trial, device: str, threads: int) -> "_Running":
         context = multiprocessing.get_context("spawn")  # A forked process cannot use CUDA.
         ours, theirs = context.Pipe(duplex=False)
         placed = replace(trial, options=replace(trial.options, device=device))
@@ -65,7 +65,7 @@ def _stopping_on_signals() -> Iterator[None]:
 
 
 def run_trials(
-    trials: Sequence[Trial], devices: Sequence[str | None], say: Callable[[str], None]
+    trials: Sequence[Trial], devices: Sequence[str], say: Callable[[str], None]
 ) -> dict[tuple[str, int], str]:
     """Returns why each failed trial failed, by its variant and seed."""
     waiting = [trial for trial in trials if not trial.result()]

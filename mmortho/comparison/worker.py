@@ -14,10 +14,13 @@ import torch
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
+from ..data.sharing import shared_reads
 from ..engine.launch import launched
-from ..errors import Stopped, UserError
+from ..errors import Stopped, UserError, some_of
 from ..files import claim
-from .plan import Trial
+from ..settings import configure
+from .conditions import changes, conditions_of
+from .trials import Trial
 
 
 class _LatestScores(Hook):
@@ -28,9 +31,18 @@ class _LatestScores(Hook):
         self.metrics, self.step = dict(metrics or {}), runner.iter
 
 
+def _require_the_same_conditions(trial: Trial) -> None:
+    """Its turn may come hours after the command, and it reads the files as they are now."""
+    now = conditions_of({trial.variant: configure(trial.options)})[trial.variant]
+    if changed := changes(trial.conditions, now):
+        raise UserError(f"Since the comparison began, there is a change in {some_of(changed)}.")
+
+
+@shared_reads()
 def _train(trial: Trial) -> None:
     output = claim(trial.result_file, "comparison")
-    with launched(trial.options) as runner:
+    _require_the_same_conditions(trial)
+    with launched(trial.training_options()) as runner:
         runner.register_hook(latest := _LatestScores())
         runner.train()
         if latest.step != runner.iter:  # The run was killed after its last scores, or owes them.
@@ -54,7 +66,7 @@ def _end_with_the_parent() -> None:
 
 def work(trial: Trial, threads: int, failure: Connection) -> None:
     """Leaves the trial's result in its folder, or sends the reason why there is none."""
-    if hasattr(os, "setpgrp"):  # The parent passes a Ctrl-C on, and a second one would not save.
+    if hasattr(os, "setpgrp"):  # Leaves Ctrl-C to the parent, which passes it on.
         os.setpgrp()
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
     torch.set_num_threads(threads)

@@ -1,5 +1,6 @@
 """Saving checkpoints so that a stop at any moment leaves a run that resumes."""
 
+import multiprocessing
 import os
 import signal
 import threading
@@ -89,8 +90,8 @@ class SafeCheckpointHook(CheckpointHook):
     @contextmanager
     def catching_signals(self) -> Iterator[None]:
         def note(number: int, _: object) -> None:
-            # torchrun passes on a Ctrl-C that its ranks have received already.
-            if self._signal and not is_distributed():
+            # torchrun and compare pass on a signal that their processes may have had already.
+            if self._signal and not (is_distributed() or multiprocessing.parent_process()):
                 raise Stopped("Stopped without saving.", number)
             self._signal = number
 

@@ -17,7 +17,9 @@ _START_ANEW = "To start a new run from its weights, give it as --load-from FILE 
 _NUMBERS = ("lr", "momentum", "betas", "weight_decay", "dampening", "nesterov", "eps")
 
 
-def dataset_fingerprint(dataset: Dataset) -> Fingerprint | None:
+def dataset_fingerprint(dataset: Dataset, outlines: bool = False) -> Fingerprint | None:
+    """Of the labels and boxes, as in checkpoints; with ``outlines``, of masks and crowds too."""
+    keys = ("bbox_label", "bbox", *(("mask", "ignore_flag") if outlines else ()))
     while hasattr(dataset, "dataset"):  # Repeating or balancing leaves it the same data.
         dataset = dataset.dataset
     if not hasattr(dataset, "get_data_info"):
@@ -25,7 +27,7 @@ def dataset_fingerprint(dataset: Dataset) -> Fingerprint | None:
 
     def labelled(index: int) -> tuple[str, object]:
         info = dataset.get_data_info(index)
-        objects = [(item.get("bbox_label"), item.get("bbox")) for item in info.get("instances", ())]
+        objects = [tuple(map(item.get, keys)) for item in info.get("instances", ())]
         return str(info.get("img_path", index)), (
             plain_data(info.get("gt_label")),
             sorted(map(str, objects)),

@@ -41,6 +41,10 @@ _CIFAR = {
 }
 
 
+def is_wavelet(attention: str) -> bool:
+    return attention in ("wavelet", "wavelet-ll")
+
+
 def _is_ours(backbone: ConfigDict) -> bool:
     return type_name(backbone) in backbones.__all__
 
@@ -75,7 +79,7 @@ def _cifar_with_attention(backbone: ConfigDict, name: str) -> ConfigDict:
     network, method = type_name(backbone), _METHODS.get(name, {})
     stages, sizes = _CIFAR[network]
     slot: dict = {} if name == "none" else dict(attention=dict(kind=name.removesuffix("-mod")))
-    if "low_band_only" in method:
+    if is_wavelet(name):
         slot = dict(wavelet_stages=stages, low_band_only=method["low_band_only"])
         slot.update(
             {key: backbone[key] for key in ("wavelet", "wavelet_stages") if backbone.get(key)}
@@ -95,7 +99,7 @@ def _with_attention(backbone: ConfigDict, name: str, scope: str) -> ConfigDict:
     if type_name(method) == network != "AttentionResNet":  # Its own options stay.
         return ConfigDict({**backbone, **method})
     resnet = ConfigDict({**_plain_resnet(backbone, scope), **method})
-    if "low_band_only" in method:
+    if is_wavelet(name):
         strides = resnet.get("strides", (1, 2, 2, 2))[: resnet.get("num_stages", 4)]
         resnet.wavelet_stages = tuple(n for n, s in enumerate(strides, start=1) if s == 2)[-1:]
     return resnet

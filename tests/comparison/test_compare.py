@@ -6,22 +6,30 @@ import shutil
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
 import torch
 from helpers import (
+    BRIEF,
     ROOT,
     assert_same_weights,
+    coco,
     contents_of,
-    fresh_process,
     mmortho,
     refusal,
+    saved,
     small_config,
     weights_of,
+    write_coco,
+    write_coco2017,
 )
 
-from mmortho.comparison import plan, pool, worker
+from mmortho.comparison import pool, worker
+from mmortho.comparison.comparing import _unfair_starts
+from mmortho.comparison.conditions import changes, conditions_of
+from mmortho.comparison.trials import configure_variants
 from mmortho.settings import Options
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -39,7 +47,7 @@ def in_this_process(monkeypatch):
                 worker._train(trial)
         return {}
 
-    monkeypatch.setattr("mmortho.comparison.whole.run_trials", run_trials)
+    monkeypatch.setattr("mmortho.comparison.comparing.run_trials", run_trials)
     monkeypatch.setattr("mmortho.comparison.costs._SECONDS_FOR_EACH", 0)
 
 
@@ -50,7 +58,7 @@ def test_a_killed_comparison_resumes_to_the_table_of_an_unbroken_one(
         r"^# my_attention.py\n(.*?)^```", (ROOT / "docs/zoo.md").read_text(), re.S | re.M
     )
     Path("compared_layers.py").write_text(layer[1].replace("MyAttention", "Compared"))
-    command = ["compare", small_config(here, "classifier"), "--data", colours, "--epochs", 4]
+    command = ["compare", small_config(here, "classifier"), "--data", colours, "--epochs", 8]
     command += ["--image-size", 32, "--batch-size", 4, "--attention", "none", "Compared"]
     command += ["--seeds", 1, "--cfg-options", "custom_imports.imports=compared_layers"]
     command += ["optim_wrapper.optimizer.lr=0.002"]
@@ -62,12 +70,14 @@ def test_a_killed_comparison_resumes_to_the_table_of_an_unbroken_one(
             assert process.poll() is None
             time.sleep(0.005)
         process.kill()
+    time.sleep(1)  # Its run ends with it.
     finished = contents_of("killed/none_seed0")
-    assert "1 of 2 runs are finished already" in fresh_process(*line)
+    assert not Path("killed/Compared_seed0/epoch_8.pth").exists()
+    mmortho(*command, "--work-dir", "killed")
     assert contents_of("killed/none_seed0") == finished
 
     for variant in "none", "Compared":
-        assert_same_weights(*(f"{d}/{variant}_seed0/epoch_4.pth" for d in ("unbroken", "killed")))
+        assert_same_weights(*(f"{d}/{variant}_seed0/epoch_8.pth" for d in ("unbroken", "killed")))
         resumed, unbroken = rows("killed")[variant], rows("unbroken")[variant]
         assert resumed.pop("latency_ms") > 0 and unbroken.pop("latency_ms") > 0
         assert resumed == unbroken and resumed["interval"] is None
@@ -88,7 +98,6 @@ def test_a_failed_run_is_reported(colours, here):
 
 
 def test_without_learning_every_exact_variant_gets_the_same_score(shapes, here, in_this_process):
-    """A detector's score then depends on nothing but its random heads."""
     config = small_config(here, "faster")
     command = [config, "--data", shapes, "--image-size", 96]
     learning = ["--epochs", 3, "--cfg-options", "train_cfg.val_interval=3"]
@@ -147,20 +156,75 @@ def test_a_folder_takes_more_seeds_but_no_other_settings(colours, here, in_this_
     assert contents_of("w") == before
 
 
-def test_an_edited_layer_is_another_variant(colours, here):
+def test_an_edited_layer_outline_or_start_is_a_change(here):
     source = "from mmengine.registry import MODELS\nfrom torch import nn\n"
     Path("edited_layers.py").write_text(
         f"{source}@MODELS.register_module()\nclass Edited(nn.Identity): ..."
     )
+    labels = coco()
+    for entry in labels["annotations"]:
+        entry["segmentation"] = [[5, 6, 20, 6, 20, 30]]
+    data, start = (
+        write_coco2017(here / "data", labels, labels),
+        saved("start.pth", {"a": torch.ones(1)}),
+    )
     overrides = {"custom_imports.imports": "edited_layers"}
     options = Options(
-        small_config(here, "classifier"), job="train", data=str(colours), overrides=overrides
+        small_config(here, "mask"),
+        job="train",
+        data=str(data),
+        pretrained=start,
+        overrides=overrides,
     )
-    runs = plan.configure_variants(options, ["none", "Edited"])
-    before = plan.describe_settings(runs)
-    Path("edited_layers.py").write_text(source)
-    after = plan.describe_settings(runs)
-    assert after["none"] == before["none"] and after["Edited"] != before["Edited"]
+
+    def changed_by(edit):
+        before = conditions_of(configure_variants(options, ["none", "Edited"]))
+        edit()
+        after = conditions_of(configure_variants(options, ["none", "Edited"]))
+        return [changes(before[name], after[name]) for name in before]
+
+    assert changed_by(lambda: Path("edited_layers.py").write_text(source)) == [
+        [],
+        ["the code of Edited"],
+    ]
+    assert changed_by(lambda: saved(start, {"a": torch.zeros(1)}))[0] == [
+        "model.backbone.init_cfg.checkpoint"
+    ]
+    labels["annotations"][0]["segmentation"][0][0] = 9
+    redraw = partial(write_coco, data / "annotations/instances_val2017.json", labels)
+    assert changed_by(redraw)[0] == ["the validation data"]
+
+
+def test_a_change_while_it_runs_fails_the_later_runs(colours, here, monkeypatch):
+    shutil.copytree(colours, "data")
+
+    def after_an_edit(trials, devices, say):
+        Path("data/train/red/0.png").unlink()
+        worker._train(trials[0])
+
+    monkeypatch.setattr("mmortho.comparison.comparing.run_trials", after_an_edit)
+    command = ["compare", small_config(here, "classifier"), "--data", "data", "--attention", "se"]
+    assert "a change in the training data" in refusal(*command)
+
+
+def test_a_run_that_lacks_only_its_score_gets_it_even_without_costs(
+    colours, here, in_this_process, monkeypatch
+):
+    command = ["compare", small_config(here, "classifier"), "--data", colours, "--work-dir", "w"]
+    command += ["--attention", "none", "--seeds", 1, *BRIEF]
+    mmortho(*command)
+    before = rows("w")["none"]
+    Path("w/none_seed0/score.json").unlink()
+    monkeypatch.setattr("mmortho.comparison.costs.measure", lambda *_: 1 / 0)
+    mmortho(*command)
+    assert rows("w")["none"]["scores"] == before["scores"] and rows("w")["none"]["flops"] is None
+    assert "costs could not be measured: ZeroDivisionError" in Path("w/compare.md").read_text()
+
+
+def test_a_start_that_is_not_neutral_is_named(colours):
+    options = Options("waresnet50_in1k", job="train", data=str(colours), pretrained=True)
+    runs = configure_variants(options, ["none", "wavelet", "se", "wavelet-ll"])
+    assert [line.split()[0] for line in _unfair_starts(runs)] == ["wavelet", "wavelet-ll"]
 
 
 def test_mistakes_stop_it_before_any_run(colours, here):
@@ -175,13 +239,21 @@ def test_mistakes_stop_it_before_any_run(colours, here):
     assert "got 'orto'" in refusal(*command, "orto")
     assert "twice" in refusal(*command, "none")
     assert "its own randomness.seed" in refusal(*command, "--cfg-options", "randomness.seed=1")
+    for setting in "wavelet_stages=[2]", "attention.reduction=4":
+        assert "its own" in refusal(*command, "se", "--cfg-options", f"model.backbone.{setting}")
     assert "--launcher" in refusal(*command, "--launcher", "pytorch")
     assert not Path("work_dirs").exists()
 
 
-def test_each_gpu_takes_one_run(monkeypatch):
+@pytest.mark.parametrize(
+    "device,jobs,expected",
+    [
+        ("cuda", None, ["cuda:0", "cuda:1"]),
+        ("cuda", 3, ["cuda:0", "cuda:1", "cuda:0"]),
+        ("cuda:1", None, ["cuda:1"]),
+        ("cpu", 2, ["cpu", "cpu"]),
+    ],
+)
+def test_each_gpu_takes_one_run(device, jobs, expected, monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    assert pool.places(torch.device("cuda"), None, None) == ["cuda:0", "cuda:1"]
-    assert pool.places(torch.device("cuda"), None, 3) == ["cuda:0", "cuda:1", "cuda:0"]
-    assert pool.places(torch.device("cuda:1"), "cuda:1", None) == ["cuda:1"]
-    assert pool.places(torch.device("cpu"), "cpu", 2) == ["cpu", "cpu"]
+    assert pool.devices_for_jobs(torch.device(device), jobs) == expected

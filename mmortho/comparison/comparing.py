@@ -3,17 +3,18 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from ..backbones.attention import attention_class
 from ..data.sharing import shared_reads
 from ..engine.work_folder import locked
 from ..files import claim_all
 from ..hosts.devices import restoring_the_device
 from ..settings import Options, Run
+from ..settings.backbone import is_wavelet
 from ..settings.parts import names_pretrained
+from .conditions import conditions_of, layer_of
 from .costs import measure_costs
-from .plan import configure_variants, describe_settings, plan_trials
-from .pool import places, run_trials
+from .pool import devices_for_jobs, run_trials
 from .report import Report
+from .trials import configure_variants, plan_trials
 
 OUTPUTS = ("compare.json", "compare.md", "compare.png")
 
@@ -24,9 +25,8 @@ def _unfair_starts(runs: Mapping[str, Run]) -> list[str]:
         backbone = run.cfg.model.backbone
         if not (run.cfg.get("load_from") or names_pretrained(backbone.get("init_cfg"))):
             continue
-        slot = backbone.get("attention")
-        lacks_a_start = slot and not hasattr(attention_class(slot["kind"]), "start_neutral")
-        if lacks_a_start or backbone.get("wavelet_stages"):
+        layer = layer_of(run)
+        if is_wavelet(variant) or (layer and not hasattr(layer, "start_neutral")):
             remarks.append(
                 f"{variant} has no neutral start, so it disturbs a ResNet's pretrained features. "
                 "That counts against it, most of all in short runs."
@@ -46,14 +46,15 @@ def compare(
     data, table, picture = claim_all([folder / name for name in OUTPUTS], "comparison")
     with shared_reads():
         runs = configure_variants(options, variants)
-        first = runs[variants[0]]
-        for note in first.notes:
-            say(note)
-        settings = describe_settings(runs)
+        conditions = conditions_of(runs)
+    first, remarks = runs[variants[0]], _unfair_starts(runs)
+    devices = devices_for_jobs(first.device, jobs)
+    where, *notes = first.notes
+    say("\n".join([f"Runs go on {', '.join(devices)}." if len(devices) > 1 else where, *notes]))
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder), restoring_the_device():
-        trials = plan_trials(options, settings, seeds, folder)
-        failures = run_trials(trials, places(first.device, options.device, jobs), say)
+        trials = plan_trials(runs, conditions, seeds, folder)
+        failures = run_trials(trials, devices, say)
         results = {(t.variant, t.seed): result for t in trials if (result := t.result())}
         scores = {
             variant: [
@@ -62,8 +63,12 @@ def compare(
             for variant in variants
         }
         metric = next((name for name, _ in results.values()), "Score")
-        costs = measure_costs({variant: runs[variant] for variant, _ in results})
-        report = Report(metric, seeds, scores, failures, costs, _unfair_starts(runs))
+        try:
+            costs = measure_costs({variant: runs[variant] for variant, _ in results})
+        except Exception as error:  # A user's layer may train, yet not bear copying or counting.
+            costs = {}
+            remarks.append(f"The costs could not be measured: {type(error).__name__}: {error}")
+        report = Report(metric, seeds, scores, failures, costs, remarks)
         data.write(report.as_json())
         table.write(report.as_markdown())
         with picture.scratch() as scratch:
