@@ -45,4 +45,7 @@ def run(args: argparse.Namespace) -> None:
     print(f"\n{report.as_markdown()}\nWrote {', '.join(OUTPUTS)} to {folder}")
     if failed := len(report.failures):
         total = len(seeds) * len(args.attention)
-        raise UserError(f"{failed} of {total} runs failed. The same command tries them again.")
+        raise UserError(
+            f"{failed} of {total} runs failed; a run's error.txt has the traceback. The same "
+            "command tries them again."
+        )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..data.sharing import shared_reads
 from ..engine.work_folder import locked
+from ..errors import some_of
 from ..files import claim_all
 from ..hosts.devices import restoring_the_device
 from ..settings import Options, Run
@@ -14,7 +15,7 @@ from .conditions import conditions_of, layer_of
 from .costs import measure_costs
 from .pool import devices_for_jobs, run_trials
 from .report import Report
-from .trials import configure_variants, plan_trials
+from .trials import configure_variants, left_out, plan_trials
 
 OUTPUTS = ("compare.json", "compare.md", "compare.png")
 
@@ -63,6 +64,8 @@ def compare(
             for variant in variants
         }
         metric = next((name for name, _ in results.values()), "Score")
+        if others := left_out(trials):
+            remarks.append(f"Finished, but not asked for this time: {some_of(others, 6)}.")
         try:
             costs = measure_costs({variant: runs[variant] for variant, _ in results})
         except Exception as error:  # A user's layer may train, yet not bear copying or counting.

@@ -69,9 +69,11 @@ def conditions_of(runs: Mapping[str, Run]) -> dict[str, Conditions]:
     conditions = {name: {**data, **dict(_leaves(run.cfg.to_dict()))} for name, run in runs.items()}
     for name, run in runs.items():
         if (layer := layer_of(run)) and not layer.__module__.startswith("mmortho."):
-            conditions[name][f"the code of {name}"] = _file_hash(inspect.getfile(layer))
+            conditions[name][f"the file that defines {name}"] = _file_hash(inspect.getfile(layer))
     return json.loads(json.dumps(conditions, default=repr, sort_keys=True))
 
 
 def changes(before: Conditions, now: Conditions) -> list[str]:
-    return [key for key in {**now, **before} if now.get(key) != before.get(key)]
+    """The plainest first, since one option moves many settings."""
+    keys = [key for key in {**now, **before} if now.get(key) != before.get(key)]
+    return sorted(keys, key=lambda key: key.count("."))

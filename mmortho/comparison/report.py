@@ -53,8 +53,10 @@ class Report:
             claim += f" over the {gap.pairs} of {len(self.seeds)} seeds that both finished"
         if gap.pairs == 1:
             return f"{claim}. One seed cannot tell a difference from noise."
+        if not (self.mean(variant) or self.mean(self.baseline)):
+            return f"{claim}: both scored 0, so neither has learnt yet."
         if gap.interval is None:
-            return f"{claim}. Every seed gave that gap, so the noise cannot be estimated."
+            return f"{claim}. The seeds do not differ in that, so the noise cannot be estimated."
         return f"{claim}, which is {'more than' if gap.is_beyond_noise else 'within'} the noise."
 
     def as_json(self) -> str:
@@ -106,11 +108,13 @@ class Report:
         figure = Figure(figsize=(10, 1.6 + 0.45 * len(names)), layout="constrained")
         left, right = figure.subplots(1, 2, sharey=True)
         for seed, scores in zip(self.seeds, zip(*self.scores.values(), strict=True), strict=True):
-            left.plot(scores, range(len(names)), "o-", lw=0.6, ms=4, label=f"seed {seed}")
+            left.plot(scores, range(len(names)), "o-", lw=0.6, alpha=0.6, label=f"seed {seed}")
         for place, name in enumerate(names):
             if gap := self.difference(name):
                 reach = gap.interval[1] - gap.mean if gap.interval else None
                 right.errorbar(gap.mean, place, xerr=reach, fmt="ko", capsize=4)
+                if reach is None:
+                    right.annotate("  no interval", (gap.mean, place), va="center")
         right.axvline(0, color="grey", linewidth=1)
         left.set_yticks(range(len(names)), names)
         left.set(xlabel=self.metric, ylim=(len(names) - 0.5, -0.5), title="Each seed's score")

@@ -97,3 +97,10 @@ def plan_trials(
         if not trial.result():
             claim(trial.conditions_file, "comparison").write(json.dumps(trial.conditions, indent=1))
     return trials
+
+
+def left_out(trials: Sequence[Trial]) -> list[str]:
+    """The finished runs in these trials' folder that are none of them."""
+    first, asked = trials[0], {trial.folder for trial in trials}
+    finished = (path.parent for path in first.home.glob(f"*/{first.result_file.name}"))
+    return sorted(folder.name for folder in finished if folder not in asked)

@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 import traceback
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from multiprocessing.connection import Connection
 
 import torch
@@ -76,8 +76,8 @@ def work(trial: Trial, threads: int, failure: Connection) -> None:
             _train(trial)
     except Stopped as stop:
         sys.exit(stop.exit_status)
-    except (UserError, OSError) as error:
-        failure.send(str(error)[:2000])
     except Exception as error:  # The user's layer may raise anything.
-        traceback.print_exc()
-        failure.send(f"{type(error).__name__}: {error}"[:2000])
+        reason = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+        with suppress(UserError, OSError):  # A full disk must not hide the reason.
+            claim(trial.folder / "error.txt", "comparison").write(traceback.format_exc())
+        failure.send(reason[:2000])

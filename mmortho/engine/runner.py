@@ -42,6 +42,7 @@ from .train_loop import start_worker
 from .work_folder import adopt_resumed_run, claim_a_name, locked
 
 _OWN_DEPRECATIONS = ('"FileClient"', '"HardDiskBackend"')
+_FOR_EACH_PARAMETER = ("paramwise_options -- ", " is skipped since its requires_grad=")
 _NOT_FOR_TESTING = (
     "train_dataloader",
     "train_cfg",
@@ -130,6 +131,9 @@ class SafeRunner(Runner):
         # Start-up logs some 500 lines. They go to the file only, until from_run is done.
         self._console_level = logger.handlers[0].level
         logger.handlers[0].setLevel(max(self._console_level, logging.WARNING))
+        logger.handlers[0].addFilter(  # As do the optimiser's lines for each parameter.
+            lambda record: not any(part in str(record.msg) for part in _FOR_EACH_PARAMETER)
+        )
         # mmengine's own checkpoint hook triggers these two.
         logger.addFilter(lambda record: not str(record.msg).startswith(_OWN_DEPRECATIONS))
         return logger

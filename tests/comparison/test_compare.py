@@ -95,6 +95,7 @@ def test_a_failed_run_is_reported(colours, here):
     message = refusal(*command, "--cfg-options", "custom_imports.imports=faulty_layers")
     assert "1 of 1 runs failed" in message and rows("w")["Faulty"]["scores"] == [None]
     assert "Faulty, seed 0 FAILED: RuntimeError: a slip" in Path("w/compare.md").read_text()
+    assert 'faulty_layers.py", line 5' in Path("w/Faulty_seed0/error.txt").read_text()
 
 
 def test_without_learning_every_exact_variant_gets_the_same_score(shapes, here, in_this_process):
@@ -149,6 +150,9 @@ def test_a_folder_takes_more_seeds_but_no_other_settings(colours, here, in_this_
     mmortho(*command, "--seeds", 2, "--cfg-options", "default_hooks.logger.interval=7")
     assert contents_of("w/none_seed0") == first and rows("w")["none"]["seeds"] == [0, 1]
 
+    mmortho(*command, "--seeds", 1)
+    assert "not asked for this time: none_seed1." in Path("w/compare.md").read_text()
+
     before = contents_of("w")
     assert "train_cfg.max_epochs" in refusal(*command, "--epochs", 2)
     Path("moved/val/red/0.png").unlink()
@@ -181,11 +185,11 @@ def test_an_edited_layer_outline_or_start_is_a_change(here):
         before = conditions_of(configure_variants(options, ["none", "Edited"]))
         edit()
         after = conditions_of(configure_variants(options, ["none", "Edited"]))
-        return [changes(before[name], after[name]) for name in before]
+        return [changes(before[name], after[name]) for name in ("Edited", "none")]
 
     assert changed_by(lambda: Path("edited_layers.py").write_text(source)) == [
+        ["the file that defines Edited"],
         [],
-        ["the code of Edited"],
     ]
     assert changed_by(lambda: saved(start, {"a": torch.zeros(1)}))[0] == [
         "model.backbone.init_cfg.checkpoint"

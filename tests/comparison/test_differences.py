@@ -35,7 +35,8 @@ def test_the_interval_is_the_paired_t_tests():
     "baseline,scores,words",
     [
         ([0.5], [0.6], "0.1000 above none. One seed cannot tell"),
-        ([0.5, 0.6], [0.6, 0.7], "0.1000 above none. Every seed gave that gap"),
+        ([0.5, 0.6], [0.6, 0.7], "0.1000 above none. The seeds do not differ"),
+        ([0, 0], [0, 0], "neither has learnt"),
         ([0.5, 0.6], [0.5, 0.6], "scores the same as none"),
         ([0.5, None], [None, 0.7], "no seed in common"),
     ],
