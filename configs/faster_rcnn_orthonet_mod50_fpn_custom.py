@@ -6,16 +6,18 @@ _base_ = "faster_rcnn_orthonet_mod50_fpn_1x_coco.py"
 from_data = dict(object_side=24, sizes=(320, 1024), images_seen=3000, epochs=(12, 100))
 
 model = dict(
-    backbone=dict(frozen_stages=2),
+    backbone=dict(frozen_stages=3),
     neck=dict(out_channels=64, norm_cfg=dict(type="GN", num_groups=8)),
     rpn_head=dict(in_channels=64, feat_channels=64, anchor_generator=dict(scales=[6])),
     roi_head=dict(
-        bbox_roi_extractor=dict(out_channels=64),
+        # Boxes are read from coarser levels than usual, which know more of what a thing is.
+        bbox_roi_extractor=dict(out_channels=64, finest_scale=20),
         bbox_head=dict(
             in_channels=64,
             fc_out_channels=512,
             reg_class_agnostic=True,
             reg_decoded_bbox=True,
+            loss_cls=dict(type="CrossEntropyLoss", loss_weight=4.0),
             loss_bbox=dict(type="GIoULoss", loss_weight=10.0),
         ),
     ),
@@ -30,7 +32,8 @@ _base_.train_dataloader.dataset.pipeline[2] = dict(
 )
 optim_wrapper = dict(
     optimizer=dict(_delete_=True, type="AdamW", lr=2e-3, weight_decay=0.05),
-    paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.1)), bias_decay_mult=0.0),
+    # At a tenth of the rate, the backbone forgets what tells similar classes apart.
+    paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.01)), bias_decay_mult=0.0),
     clip_grad=dict(max_norm=10),
 )
 param_scheduler = [

@@ -8,6 +8,7 @@ model = dict(
         mask_roi_extractor=dict(
             _base_.model.roi_head.bbox_roi_extractor,
             roi_layer=dict(type="RoIAlign", output_size=14, sampling_ratio=0),
+            finest_scale=56,
         ),
         mask_head=dict(
             type="FCNMaskHead",
