@@ -21,7 +21,7 @@ def run(args: argparse.Namespace) -> None:
     from ..deploy.observation import observe
 
     trained = arguments.load_trained(args)
-    seen = observe(trained, read_image(args.image, trained.run.pixel_range))
+    seen = observe(trained, read_image(args.image, trained.run.pixel_range, strict=True))
     for path in draw_explanation(seen, Path(args.out), args.image):
         print(path)
     if not seen.activations:

@@ -35,6 +35,13 @@ def _unfair_starts(runs: Mapping[str, Run]) -> list[str]:
     return remarks
 
 
+def _frozen_stages(run: Run) -> list[str]:
+    count = run.cfg.model.backbone.get("frozen_stages", 0)
+    return [f"No attention learns up to stage {count}, since frozen_stages is {count}."] * (
+        count > 0
+    )
+
+
 def compare(
     options: Options,
     variants: Sequence[str],
@@ -48,7 +55,8 @@ def compare(
     with shared_reads():
         runs = configure_variants(options, variants)
         conditions = conditions_of(runs)
-    first, remarks = runs[variants[0]], _unfair_starts(runs)
+    first = runs[variants[0]]
+    remarks = [*_frozen_stages(first), *_unfair_starts(runs)]
     devices = devices_for_jobs(first.device, jobs)
     where, *notes = first.notes
     say("\n".join([f"Runs go on {', '.join(devices)}." if len(devices) > 1 else where, *notes]))

@@ -12,7 +12,7 @@ from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageErr
 from tqdm import tqdm
 
 from ..errors import UserError, some_of
-from .pixel_range import PixelRange, as_bytes, range_of
+from .pixel_range import PixelRange, as_bytes, lies_outside, range_of
 
 MAX_PIXELS = 80_000_000
 
@@ -100,10 +100,16 @@ def measure_pixel_range(paths: Iterable[str]) -> tuple[float, float] | None:
 
 
 def _pixels(
-    image: Image.Image, path: str | Path | None, pixel_range: PixelRange | None
+    image: Image.Image, path: str | Path | None, pixel_range: PixelRange | None, strict: bool
 ) -> np.ndarray:
     if _is_deep(image) if path else image.mode.startswith(("I", "F")):
-        grey_or_colour = np.atleast_3d(as_bytes(_deep_values(image, path or ""), pixel_range))
+        values = _deep_values(image, path or "")
+        if strict and pixel_range and lies_outside(values, pixel_range):
+            raise UserError(
+                f"{path or 'An image'}: its values run from {values.min():g} to {values.max():g}, "
+                f"but the model's from {pixel_range[0]:g} to {pixel_range[1]:g}. Scale it likewise."
+            )
+        grey_or_colour = np.atleast_3d(as_bytes(values, pixel_range))
         return grey_or_colour.repeat(3 // grey_or_colour.shape[2], axis=2)
     ImageOps.exif_transpose(image, in_place=True)
     image = image if image.mode == "RGB" else image.convert("RGB")
@@ -111,15 +117,17 @@ def _pixels(
     return np.frombuffer(pixels, np.uint8).reshape(image.height, image.width, 3)
 
 
-def read_image(source: str | Path | Image.Image, pixel_range: PixelRange | None = ()) -> np.ndarray:
+def read_image(
+    source: str | Path | Image.Image, pixel_range: PixelRange | None = (), strict: bool = False
+) -> np.ndarray:
     """Decode to upright (H, W, 3) BGR bytes, as the hosts' pipelines expect.
 
-    A Pillow image may be turned in place.
+    A Pillow image may be turned in place. ``strict`` refuses a deep image of another scale.
     """
     if isinstance(source, Image.Image):
-        return _pixels(source, None, pixel_range)
+        return _pixels(source, None, pixel_range, strict)
     with _opened(source) as image:
-        return _pixels(image, source, pixel_range)
+        return _pixels(image, source, pixel_range, strict)
 
 
 def _ends_like_a_jpeg(path: str) -> bool:

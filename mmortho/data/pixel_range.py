@@ -39,6 +39,13 @@ def range_of(images: Iterable[np.ndarray]) -> tuple[float, float] | None:
     return low, 2 ** max(2 * math.ceil(math.log2(high + 1) / 2), 8)  # Sensors' bits are even.
 
 
+def lies_outside(values: np.ndarray, pixel_range: PixelRange) -> bool:
+    """Whether scaling by this range would leave next to nothing of the picture."""
+    low, high = pixel_range
+    is_unit_scaled = high >= 256 and 0 < values.max() <= 1 and (values % 1 != 0).any()
+    return bool(is_unit_scaled or ((values > high) | ((values < low) & (low > 0))).mean() > 0.9)
+
+
 def as_bytes(values: np.ndarray, pixel_range: PixelRange | None) -> np.ndarray:
     pixel_range = range_of([values]) if pixel_range is None else pixel_range
     low, high = pixel_range or (0, 256 if values.dtype.kind == "f" else 2**16)

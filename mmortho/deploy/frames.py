@@ -33,7 +33,7 @@ class Frame:
         """Upright BGR."""
         if isinstance(self.source, np.ndarray):
             return cv2.cvtColor(self.source, cv2.COLOR_RGB2BGR)
-        pixels = read_image(self.source, pixel_range)
+        pixels = read_image(self.source, pixel_range, strict=True)
         if (
             isinstance(self.source, Path)
             and (turn := image_orientation(self.source)) in QUARTER_TURNS

@@ -8,6 +8,7 @@ from PIL import Image
 
 from mmortho import UserError
 from mmortho.data.images import check_images, image_size, read_image
+from mmortho.deploy.frames import Frame
 
 
 @pytest.mark.parametrize(
@@ -69,3 +70,14 @@ def test_an_oversized_image_is_refused_from_its_header(side, tmp_path):
     (tmp_path / "a.pgm").write_text(f"P5 {side} {side} 255 ")
     with pytest.raises(UserError, match="limit of 80,000,000 pixels"):
         read_image(tmp_path / "a.pgm")
+
+
+@pytest.mark.parametrize("scale,dtype", [(16, np.uint16), (1 / 4096, np.float32)])
+def test_prediction_refuses_a_deep_image_of_another_scale(scale, dtype, tmp_path):
+    twelve_bits = np.linspace(0, 4095, 400).reshape(20, 20)
+    Image.fromarray((twelve_bits * scale).astype(dtype)).save(other := tmp_path / "other.tif")
+    with pytest.raises(UserError, match=r"other\.tif: .* the model's from 0 to 4096"):
+        Frame(1, {}, other).pixels((0, 4096))
+    twelve_bits[0] = 60000  # Hot pixels
+    Image.fromarray(twelve_bits.astype(np.uint16)).save(same := tmp_path / "same.tif")
+    assert Frame(1, {}, same).pixels((0, 4096))[10, 0, 0] == 128
