@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import torch
 import yaml
@@ -52,7 +54,17 @@ TRAINABLE = {
 }
 
 
-@pytest.mark.parametrize("name", shipped_configs())
+# Each of these differs from a quicker case only by its data or its schedule.
+NEAR_TWINS = r"(?!resnet20).*_cifar100|.*50_finetuned.*|fcanet50_(birds|places365)"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * bool(re.fullmatch(NEAR_TWINS, name)))
+        for name in shipped_configs()
+    ],
+)
 def test_every_config_builds_and_takes_a_step(name, shapes, colours):
     data, size = (colours, 32) if is_classifier(configured(name)) else (shapes, 64)
     cfg = configured(name, job="train", data=str(data), image_size=size)

@@ -21,7 +21,7 @@ BACKBONES = {
         for kind in ("se", "eca", "cbam", "gc", "wavenet")
     },
     "gsop": dict(type="AttentionResNet", depth=18, attention=GSOP, variant="last", **NARROW),
-    "aanet50": dict(type="AANet", depth=50, **NARROW),
+    "aanet18": dict(type="AANet", depth=18, **NARROW),
     "fcanet_search18": dict(type="FcaNetSearch", depth=18, **NARROW),
     "low_band18": dict(type="WAResNet", depth=18, low_band_only=True, **NARROW),
     "wa_resnet20": dict(type="CifarResNet", wavelet_stages=(3,)),

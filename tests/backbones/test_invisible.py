@@ -26,6 +26,7 @@ X = torch.randn(2, 3, 67, 90, generator=torch.Generator().manual_seed(0))
 @pytest.fixture(params=KINDS)
 def twins(request):
     """A backbone as it is built by default, and the same one with fusing off."""
+    torch.manual_seed(1)  # With seed 0, one ReLU's input rounds to either side of zero.
     model = randomise_norms(KINDS[request.param]()).eval()
     plain = KINDS[request.param](fused=False).eval()
     plain.load_state_dict(model.state_dict())

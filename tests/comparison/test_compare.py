@@ -51,6 +51,7 @@ def in_this_process(monkeypatch):
     monkeypatch.setattr("mmortho.comparison.costs._SECONDS_FOR_EACH", 0)
 
 
+@pytest.mark.slow
 def test_a_killed_comparison_resumes_to_the_table_of_an_unbroken_one(
     colours, here, in_this_process
 ):
@@ -98,12 +99,21 @@ def test_a_failed_run_is_reported(colours, here):
     assert 'faulty_layers.py", line 5' in Path("w/Faulty_seed0/error.txt").read_text()
 
 
-def test_without_learning_every_exact_variant_gets_the_same_score(shapes, here, in_this_process):
+@pytest.mark.parametrize(
+    "exact",
+    [
+        "none gsop ortho-mod",
+        pytest.param("none se eca cbam gc ortho fca wavenet", marks=pytest.mark.slow),
+    ],
+)
+def test_without_learning_every_exact_variant_gets_the_same_score(
+    exact, shapes, here, in_this_process
+):
     config = small_config(here, "faster")
     command = [config, "--data", shapes, "--image-size", 96]
     learning = ["--epochs", 3, "--cfg-options", "train_cfg.val_interval=3"]
     mmortho("train", *command, "--attention", "none", "--work-dir", "start", "--seed", 9, *learning)
-    exact = ["none", "se", "eca", "cbam", "gc", "gsop", "ortho", "ortho-mod", "fca", "wavenet"]
+    exact = exact.split()
     command += ["--pretrained", "start/epoch_3.pth", "--attention", *exact, "--seeds", 1]
     command += ["--epochs", 1, "--work-dir", "w", "--cfg-options", "optim_wrapper.optimizer.lr=0"]
     mmortho("compare", *command, "model.backbone.norm_eval=True")
