@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ..kernels.conv import finish, fused_conv, is_frozen_norm, is_ordinary_conv, takes_any_layout
 from ..kernels.gate import lean_gate
-from ..layers import ChannelGate, LowBand, WaveletAttention
+from ..layers import ChannelGate, LowBand
 
 
 class PlainSteps:
@@ -73,10 +73,7 @@ class FusedSteps(PlainSteps):
         return self.conv_norm(conv, norm, pool[0](x) if pool else x)
 
     def split(self, wavelet: LowBand, x: Tensor) -> tuple[Tensor, Tensor]:
-        if not isinstance(wavelet, WaveletAttention):
-            return (low := wavelet(x)), low
-        low, detail = wavelet.bands(x)
-        return wavelet.attend(low, detail), low
+        return wavelet.split(x)
 
 
 PLAIN, FUSED = PlainSteps(), FusedSteps()

@@ -60,6 +60,10 @@ class LowBand(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return self.low_band(x)
 
+    def split(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Z and LL, for the price of Z."""
+        return (low := self(x)), low
+
     def extra_repr(self) -> str:
         return repr(self.wavelet)
 
@@ -96,3 +100,7 @@ class WaveletAttention(LowBand):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.attend(*self.bands(x))
+
+    def split(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        low, detail = self.bands(x)
+        return self.attend(low, detail), low
