@@ -60,6 +60,8 @@ def compare(
     devices = devices_for_jobs(first.device, jobs)
     where, *notes = first.notes
     say("\n".join([f"Runs go on {', '.join(devices)}." if len(devices) > 1 else where, *notes]))
+    for remark in remarks:  # Worth knowing before hours of training
+        say(remark)
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder), restoring_the_device():
         trials = plan_trials(runs, conditions, seeds, folder)

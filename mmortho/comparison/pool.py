@@ -1,16 +1,15 @@
 """Running the trials that are not finished, one on each GPU."""
 
 import multiprocessing
-import signal
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
 import torch
 
+from ..engine.signals import handling_stop_signals
 from ..errors import Stopped
 from .trials import Trial
 from .worker import work
@@ -49,19 +48,8 @@ class _Running:
         return f"Its process ended on signal {-code}{', as when memory runs out' * (code == -9)}."
 
 
-@contextmanager
-def _stopping_on_signals() -> Iterator[None]:
-    def stop(number: int, _: object) -> None:
-        raise Stopped("Stopped. The same command goes on from here.", number)
-
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
-    previous = {number: signal.signal(number, stop) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+def _stop(number: int) -> None:
+    raise Stopped("Stopped. The same command goes on from here.", number)
 
 
 def run_trials(
@@ -76,7 +64,7 @@ def run_trials(
     free, failures = list(devices), {}
     running: dict[int, _Running] = {}
     try:
-        with _stopping_on_signals():
+        with handling_stop_signals(_stop):
             while waiting or running:
                 while waiting and free:
                     job = _Running.start(waiting.pop(0), free.pop(0), threads)

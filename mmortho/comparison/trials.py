@@ -42,6 +42,10 @@ class Trial:
         return self.folder / "settings.json"
 
     @property
+    def error_file(self) -> Path:
+        return self.folder / "error.txt"
+
+    @property
     def has_checkpoint(self) -> bool:
         return (self.folder / POINTER).exists() or any(self.folder.glob("*.pth"))
 

@@ -54,6 +54,8 @@ def _train(trial: Trial) -> None:
     if not math.isfinite(score := float(latest.metrics.get(metric, math.nan))):
         raise UserError("Its last validation gave no score.")
     output.write(json.dumps({"metric": metric, "score": score}))
+    with suppress(UserError):  # An earlier try's traceback goes, but no file of the user's.
+        claim(trial.error_file, "comparison").path.unlink(missing_ok=True)
 
 
 def _end_with_the_parent() -> None:
@@ -79,5 +81,5 @@ def work(trial: Trial, threads: int, failure: Connection) -> None:
     except Exception as error:  # The user's layer may raise anything.
         reason = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
         with suppress(UserError, OSError):  # A full disk must not hide the reason.
-            claim(trial.folder / "error.txt", "comparison").write(traceback.format_exc())
+            claim(trial.error_file, "comparison").write(traceback.format_exc())
         failure.send(reason[:2000])

@@ -1,9 +1,7 @@
 """Saving checkpoints so that a stop at any moment leaves a run that resumes."""
 
-import multiprocessing
 import os
 import signal
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,8 +16,6 @@ from mmengine.runner import Runner
 from ..errors import Stopped
 from ..files import adopt, claim
 from ..weights.latest import INTERRUPTED, POINTER
-
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class _RemovingLater:
@@ -38,7 +34,7 @@ class _RemovingLater:
 class SafeCheckpointHook(CheckpointHook):
     """mmengine's hook, which removes old files only after the new one is whole.
 
-    It also turns Ctrl-C and SIGTERM into a save at the next step. A second signal stops at once.
+    It also turns Ctrl-C and SIGTERM into a save at the next step. A second Ctrl-C stops at once.
     """
 
     file_backend: Any
@@ -87,23 +83,11 @@ class SafeCheckpointHook(CheckpointHook):
         with self._removing_last():
             super()._save_best_checkpoint(runner, metrics)
 
-    @contextmanager
-    def catching_signals(self) -> Iterator[None]:
-        def note(number: int, _: object) -> None:
-            # torchrun and compare pass on a signal that their processes may have had already.
-            if self._signal and not (is_distributed() or multiprocessing.parent_process()):
-                raise Stopped("Stopped without saving.", number)
-            self._signal = number
-
-        in_main_thread = threading.current_thread() is threading.main_thread()
-        previous = {
-            number: signal.signal(number, note) for number in _STOP_SIGNALS if in_main_thread
-        }
-        try:
-            yield
-        finally:
-            for number, handler in previous.items():
-                signal.signal(number, handler)
+    def note_signal(self, number: int) -> None:
+        # A scheduler or a parent may repeat SIGTERM, and torchrun repeats Ctrl-C too.
+        if self._signal and number == signal.SIGINT and not is_distributed():
+            raise Stopped("Stopped without saving.", number)
+        self._signal = number
 
     def _stop_if_asked(self, runner: Runner) -> None:
         number = self._signal

@@ -31,6 +31,7 @@ from ..speed.masks import predict_run_lengths
 from ..weights import Checkpoint, load_model, read_checkpoint
 from ..weights.class_layers import positions
 from ..weights.latest import POINTER, latest_checkpoint
+from .attention_rate import with_attention_rate
 from .checkpoints import SafeCheckpointHook
 from .fine_tuning import fine_tune_from
 from .guards import DivergenceHook, PlainCheckpointHook
@@ -38,6 +39,7 @@ from .history import HistoryHook
 from .repeatability import repeatable_kernels
 from .resumption import describe_data, require_same_run, resume_run
 from .schedule import cuts_warm_up, schedule_in_steps
+from .signals import handling_stop_signals
 from .train_loop import start_worker
 from .work_folder import adopt_resumed_run, claim_a_name, locked
 
@@ -198,6 +200,8 @@ class SafeRunner(Runner):
             # With a short warm-up the first large gradients of the new heads can end in NaN.
             optim_wrapper = {**optim_wrapper, "clip_grad": {"max_norm": 10}}
             self.logger.info("This run is short, so its warm-up is cut and its gradients clipped.")
+        if optimizer:
+            optim_wrapper = with_attention_rate(optim_wrapper, self.bare_model)
         return super().build_optim_wrapper(optim_wrapper)
 
     def _unbuilt_schedulers(self) -> list[ConfigDict]:
@@ -246,7 +250,7 @@ class SafeRunner(Runner):
             self.config_file = dump.path
         self._phase.close()  # From here on, an error is no longer the config's.
         if self._saver:  # Until here nothing would be lost, so a signal may end the process.
-            self._phase.enter_context(self._saver.catching_signals())
+            self._phase.enter_context(handling_stop_signals(self._saver.note_signal))
 
     def _load(self, checkpoint: Checkpoint, fine_tune: bool) -> None:
         loop = self._train_loop if self._training else self._test_loop

@@ -30,6 +30,7 @@ from mmortho.comparison import pool, worker
 from mmortho.comparison.comparing import _unfair_starts
 from mmortho.comparison.conditions import changes, conditions_of
 from mmortho.comparison.trials import configure_variants
+from mmortho.files import claim
 from mmortho.settings import Options
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -229,8 +230,10 @@ def test_a_run_that_lacks_only_its_score_gets_it_even_without_costs(
     mmortho(*command)
     before = rows("w")["none"]
     Path("w/none_seed0/score.json").unlink()
+    claim("w/none_seed0/error.txt", "comparison").write("Why it had no score")
     monkeypatch.setattr("mmortho.comparison.costs.measure", lambda *_: 1 / 0)
     mmortho(*command)
+    assert not Path("w/none_seed0/error.txt").exists()
     assert rows("w")["none"]["scores"] == before["scores"] and rows("w")["none"]["flops"] is None
     assert "costs could not be measured: ZeroDivisionError" in Path("w/compare.md").read_text()
 

@@ -75,6 +75,15 @@ def test_resumed_runs_end_on_the_same_weights(command, tmp_path):
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
+@pytest.mark.parametrize("number,saves", [(signal.SIGTERM, True), (signal.SIGINT, False)])
+def test_only_a_second_ctrl_c_stops_without_saving(number, saves, command, tmp_path):
+    Mishap.planned[1] = lambda _: [signal.raise_signal(number) for _ in range(2)]
+    with pytest.raises(SystemExit) as stop:
+        mmortho(*command("run"))
+    assert stop.value.code == 128 + number
+    assert (tmp_path / "run/interrupted.pth").exists() == saves
+
+
 def test_more_epochs_on_resume_follow_the_longer_schedule(command, tmp_path):
     mmortho(*command("run", "--epochs", 1))
     mmortho(*command("run", "--resume"))
