@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 
+from ..errors import UserError
 from .resnet import AttentionResNet
 
 _HEADS = 8
@@ -81,6 +82,8 @@ class AANet(AttentionResNet):
     """From stage 2 on, each block's last 3x3 convolution is an :class:`AugmentedConv`."""
 
     def __init__(self, depth: int = 50, **resnet: Any) -> None:
+        if resnet.get("dcn") or resnet.get("conv_cfg"):
+            raise UserError("AANet has its own 3x3 convolutions, so it takes no dcn or conv_cfg.")
         super().__init__(depth, **resnet)
         for index, (stage, side) in enumerate(zip(self.stages[1:], _SIDES, strict=False)):
             for block in stage:

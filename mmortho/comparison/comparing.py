@@ -37,9 +37,8 @@ def _unfair_starts(runs: Mapping[str, Run]) -> list[str]:
 
 def _frozen_stages(run: Run) -> list[str]:
     count = run.cfg.model.backbone.get("frozen_stages", 0)
-    return [f"No attention learns up to stage {count}, since frozen_stages is {count}."] * (
-        count > 0
-    )
+    stages = "Stage 1 is" if count == 1 else f"Stages 1 to {count} are"
+    return [f"{stages} frozen, so no attention learns there."] if count > 0 else []
 
 
 def compare(
@@ -59,9 +58,9 @@ def compare(
     remarks = [*_frozen_stages(first), *_unfair_starts(runs)]
     devices = devices_for_jobs(first.device, jobs)
     where, *notes = first.notes
-    say("\n".join([f"Runs go on {', '.join(devices)}." if len(devices) > 1 else where, *notes]))
-    for remark in remarks:  # Worth knowing before hours of training
-        say(remark)
+    if len(devices) > 1:
+        where = f"{len(devices)} runs go at a time, on {', '.join(dict.fromkeys(devices))}."
+    say("\n".join([where, *notes, *remarks]))
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder), restoring_the_device():
         trials = plan_trials(runs, conditions, seeds, folder)

@@ -67,9 +67,10 @@ def run_trials(
         with handling_stop_signals(_stop):
             while waiting or running:
                 while waiting and free:
+                    verb = "Resuming" if waiting[0].has_checkpoint else "Training"
                     job = _Running.start(waiting.pop(0), free.pop(0), threads)
                     running[job.process.sentinel] = job
-                    say(f"Training {job.trial}; its log is in {job.trial.folder}")
+                    say(f"{verb} {job.trial}; its log is in {job.trial.folder}")
                 # A loader's workers inherit the sentinel, and may outlive a killed run.
                 wait(list(running), timeout=1)
                 for key in [key for key, job in running.items() if not job.process.is_alive()]:
@@ -83,7 +84,9 @@ def run_trials(
                     say(f"[{done}/{len(trials)}] {job.trial}: {outcome}")
     finally:
         for job in running.values():
-            job.process.terminate()  # Each saves at its next step.
+            job.process.terminate()
+        if running:
+            say("Stopping. Each run saves at its next step.")
         for job in running.values():
             job.process.join()
     return failures

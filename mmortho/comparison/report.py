@@ -55,6 +55,8 @@ class Report:
             return f"{claim}. One seed cannot tell a difference from noise."
         if not (self.mean(variant) or self.mean(self.baseline)):
             return f"{claim}: both scored 0, so neither has learnt yet."
+        if gap.interval is None and not gap.mean:
+            return f"{claim} with every seed, so its attention may have learnt nothing."
         if gap.interval is None:
             return f"{claim}. The seeds do not differ in that, so the noise cannot be estimated."
         return f"{claim}, which is {'more than' if gap.is_beyond_noise else 'within'} the noise."
@@ -79,7 +81,8 @@ class Report:
     def _row(self, variant: str) -> list[str]:
         mean, gap, cost = self.mean(variant), self.difference(variant), self.costs.get(variant)
         row = [variant, *("failed" if s is None else self._number(s) for s in self.scores[variant])]
-        row.append("" if mean is None else self._number(mean))
+        # A mean that lacks a seed cannot be set beside the others.
+        row.append("" if mean is None or None in self.scores[variant] else self._number(mean))
         row.append(self._number(gap.mean, "+") if gap else "")
         row.append(" to ".join(self._number(end, "+") for end in (gap and gap.interval) or ()))
         if cost:
@@ -91,10 +94,9 @@ class Report:
         headers += ["95% interval", "Parameters", "GFLOPs", "Latency, ms"]
         rows = [[*row, *[""] * (len(headers) - len(row))] for row in map(self._row, self.scores)]
         words = [verdict for variant in self.scores if (verdict := self.verdict(variant))]
-        if len(words) > 1 and any(
-            gap.is_beyond_noise for name in self.scores if (gap := self.difference(name))
-        ):
-            words.append(f"Each of these {len(words)} intervals has its own 5% chance to mislead.")
+        gaps = [gap for name in self.scores if (gap := self.difference(name)) and gap.interval]
+        if len(gaps) > 1 and any(gap.is_beyond_noise for gap in gaps):
+            words.append(f"Each of these {len(gaps)} intervals has its own 5% chance to mislead.")
         words += [
             f"{variant}, seed {seed} FAILED: {' '.join(why.split())}"
             for (variant, seed), why in sorted(self.failures.items())

@@ -34,7 +34,7 @@ class _RemovingLater:
 class SafeCheckpointHook(CheckpointHook):
     """mmengine's hook, which removes old files only after the new one is whole.
 
-    It also turns Ctrl-C and SIGTERM into a save at the next step. A second Ctrl-C stops at once.
+    It also turns Ctrl-C and SIGTERM into a save at the next step. Ctrl-C after that stops at once.
     """
 
     file_backend: Any
@@ -82,6 +82,16 @@ class SafeCheckpointHook(CheckpointHook):
     def _save_best_checkpoint(self, runner: Runner, metrics: dict) -> None:
         with self._removing_last():
             super()._save_best_checkpoint(runner, metrics)
+
+    def after_train(self, runner: Runner) -> None:
+        super().after_train(runner)
+        # A run that was stopped in its last validation saves nothing more once it is resumed.
+        name = self.filename_tmpl.format(runner.epoch if self.by_epoch else runner.iter)
+        last, stopped = Path(self.out_dir, name), Path(self.out_dir, INTERRUPTED)
+        superseded = runner.iter == runner.max_iters and last.is_file() and stopped.is_file()
+        if superseded and is_main_process():
+            claim(Path(runner.work_dir, POINTER), "run").write(os.fsencode(last))
+            stopped.unlink()
 
     def note_signal(self, number: int) -> None:
         # A scheduler or a parent may repeat SIGTERM, and torchrun repeats Ctrl-C too.

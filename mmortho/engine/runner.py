@@ -91,8 +91,8 @@ class SafeRunner(Runner):
     """mmengine's runner, sized to the data, accelerated, and safe with checkpoints.
 
     It reads these config keys besides mmengine's: ``accelerate`` (default True),
-    ``longest_warm_up`` (as a share of the run), ``repeatable``, ``schedule_epochs`` (how many
-    epochs ``param_scheduler`` was written for) and ``test_precision``.
+    ``attention_lr_mult``, ``longest_warm_up`` (as a share of the run), ``repeatable``,
+    ``schedule_epochs`` (how many epochs ``param_scheduler`` was written for), ``test_precision``.
     """
 
     model: nn.Module
@@ -200,8 +200,8 @@ class SafeRunner(Runner):
             # With a short warm-up the first large gradients of the new heads can end in NaN.
             optim_wrapper = {**optim_wrapper, "clip_grad": {"max_norm": 10}}
             self.logger.info("This run is short, so its warm-up is cut and its gradients clipped.")
-        if optimizer:
-            optim_wrapper = with_attention_rate(optim_wrapper, self.bare_model)
+        if optimizer and (factor := self.cfg.get("attention_lr_mult")) is not None:
+            optim_wrapper = with_attention_rate(optim_wrapper, self.bare_model, factor)
         return super().build_optim_wrapper(optim_wrapper)
 
     def _unbuilt_schedulers(self) -> list[ConfigDict]:

@@ -105,14 +105,6 @@ def _with_attention(backbone: ConfigDict, name: str, scope: str) -> ConfigDict:
     return resnet
 
 
-def _let_attention_learn(run: Run) -> None:
-    """A low rate guards a backbone's pretrained weights. At it, new gates would stay neutral."""
-    rules = (run.preview().get("optim_wrapper") or {}).get("paramwise_cfg") or {}
-    slowed = rules.get("custom_keys", {}).get("backbone", {}).get("lr_mult", 1) < 1
-    if slowed and "attention_lr_mult" not in rules:
-        run.cfg.merge_from_dict({"optim_wrapper.paramwise_cfg.attention_lr_mult": 1.0})
-
-
 def set_attention(run: Run) -> None:
     model, name = run.cfg.model, run.options.attention
     scope = run.cfg.get("default_scope") or "mmdet"
@@ -133,7 +125,9 @@ def set_attention(run: Run) -> None:
                     "custom_imports.imports=MODULE."
                 ) from None
     model.backbone = _with_attention(model.backbone, name, scope)
-    _let_attention_learn(run)
+    if name != "none" and not is_wavelet(name):
+        # At the low rate that guards a pretrained backbone, new gates would stay neutral.
+        run.cfg.setdefault("attention_lr_mult", 1)
 
 
 def _imagenet_weights(run: Run) -> str:

@@ -16,9 +16,9 @@ from .parts import dataset_cfg
 
 # What the runners read from a config, other than by an argument of the same name.
 _OTHER_KEYS = """
-    accelerate activation_checkpointing compile custom_imports efficient_conv_bn_eval
-    find_unused_parameters longest_warm_up model_wrapper_cfg repeatable runner_type
-    schedule_epochs sync_bn test_precision tta_model tta_pipeline
+    accelerate activation_checkpointing attention_lr_mult compile custom_imports
+    efficient_conv_bn_eval find_unused_parameters longest_warm_up model_wrapper_cfg repeatable
+    runner_type schedule_epochs sync_bn test_precision tta_model tta_pipeline
 """.split()  # noqa: SIM905
 _NUMBERS = ("batch_size", "max_epochs", "lr", "num_workers", "depth", "max_per_img")
 _SECTIONS = re.compile(r"model(\.backbone)?|optim_wrapper(\.optimizer)?|\w+_dataloader(\.dataset)?")
@@ -85,7 +85,8 @@ def _require_sense(cfg: Config, key: str, value: object) -> None:
         close = ["optim_wrapper.optimizer"] if top == "optimizer" else close
         hint = f" Did you mean {close[0]}?" if close else ""
         raise UserError(f"The config has no setting {top}, so {key} would do nothing.{hint}")
-    if key.rpartition(".")[2] in _NUMBERS and not isinstance(value, int | float):
+    is_numeric = key.rpartition(".")[2] in _NUMBERS or key.endswith("lr_mult")
+    if is_numeric and not isinstance(value, int | float):
         raise UserError(f"{key} must be a number, got {value!r}.")
     if _SECTIONS.fullmatch(key) and not isinstance(value, Mapping | None):
         raise UserError(f"{key} is a group of settings. Set one of them, such as {key}.type.")

@@ -15,7 +15,7 @@ from helpers import BRIEF, configured, mmortho, randomise_norms, relative_error,
 from torch import nn
 
 from mmortho import UserError
-from mmortho.backbones import AttentionResNet, CifarResNet, FcaNet, FcaNetSearch
+from mmortho.backbones import AANet, AttentionResNet, CifarResNet, FcaNet, FcaNetSearch
 from mmortho.backbones.aanet import AugmentedConv
 from mmortho.backbones.gsop import GsopAttention
 from mmortho.layers import LowBand, WaveNetAttention
@@ -167,3 +167,8 @@ def test_the_augmented_convolution_attends_by_content_and_offset(stride, pooled)
     assert local.shape[1] == 144
     assert relative_error(layer(image)[:, :144], local) < 1e-6
     assert relative_error(layer(image)[:, 144:], attended) < 1e-5
+
+
+def test_aanet_refuses_a_convolution_that_it_would_discard():
+    with pytest.raises(UserError, match="no dcn"):
+        AANet(18, dcn=dict(type="DCNv2"), stage_with_dcn=(False, True, True, True))

@@ -37,7 +37,7 @@ def test_the_interval_is_the_paired_t_tests():
         ([0.5], [0.6], "0.1000 above none. One seed cannot tell"),
         ([0.5, 0.6], [0.6, 0.7], "0.1000 above none. The seeds do not differ"),
         ([0, 0], [0, 0], "neither has learnt"),
-        ([0.5, 0.6], [0.5, 0.6], "scores the same as none"),
+        ([0.5, 0.6], [0.5, 0.6], "the same as none with every seed, so its attention may have"),
         ([0.5, None], [None, 0.7], "no seed in common"),
     ],
 )
@@ -59,4 +59,10 @@ def test_a_failed_run_keeps_its_place_and_unpairs_only_its_seed():
     assert row["scores"] == [None, 0.52, 0.64] and row["failed"] == {"0": "It diverged."}
     assert row["difference"] == pytest.approx(0.03) and "2 of 3 seeds" in row["verdict"]
     assert "se, seed 0 FAILED: It diverged." in failed.as_markdown()
+    assert "0.5800" not in failed.as_markdown()  # Its mean, which lacks the hardest seed
     assert failed.plot().axes
+
+
+def test_only_intervals_count_as_chances_to_mislead():
+    scores = dict(none=[0.5, 0.6], se=[0.7, 0.801], eca=[0.5, 0.61], gc=[0.5, None])
+    assert "Each of these 2 intervals" in report(**scores).as_markdown()

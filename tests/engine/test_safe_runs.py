@@ -84,6 +84,16 @@ def test_only_a_second_ctrl_c_stops_without_saving(number, saves, command, tmp_p
     assert (tmp_path / "run/interrupted.pth").exists() == saves
 
 
+def test_a_stop_at_the_last_step_leaves_nothing_behind_once_resumed(command, tmp_path):
+    Mishap.planned[4] = lambda _: signal.raise_signal(signal.SIGTERM)
+    with pytest.raises(SystemExit):
+        mmortho(*command("run", "--epochs", 1))
+    assert (tmp_path / "run/interrupted.pth").exists()
+    mmortho(*command("run", "--epochs", 1, "--resume"))
+    assert not (tmp_path / "run/interrupted.pth").exists()
+    assert (tmp_path / "run/last_checkpoint").read_text().endswith("epoch_1.pth")
+
+
 def test_more_epochs_on_resume_follow_the_longer_schedule(command, tmp_path):
     mmortho(*command("run", "--epochs", 1))
     mmortho(*command("run", "--resume"))
