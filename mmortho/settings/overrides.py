@@ -20,7 +20,10 @@ _OTHER_KEYS = """
     efficient_conv_bn_eval find_unused_parameters longest_warm_up model_wrapper_cfg repeatable
     runner_type schedule_epochs sync_bn test_precision tta_model tta_pipeline
 """.split()  # noqa: SIM905
-_NUMBERS = ("batch_size", "max_epochs", "lr", "num_workers", "depth", "max_per_img")
+_NUMBERS = (
+    *("batch_size", "max_epochs", "num_workers", "depth", "max_per_img"),
+    *("lr", "attention_lr_mult"),
+)
 _SECTIONS = re.compile(r"model(\.backbone)?|optim_wrapper(\.optimizer)?|\w+_dataloader(\.dataset)?")
 
 
@@ -85,8 +88,7 @@ def _require_sense(cfg: Config, key: str, value: object) -> None:
         close = ["optim_wrapper.optimizer"] if top == "optimizer" else close
         hint = f" Did you mean {close[0]}?" if close else ""
         raise UserError(f"The config has no setting {top}, so {key} would do nothing.{hint}")
-    is_numeric = key.rpartition(".")[2] in _NUMBERS or key.endswith("lr_mult")
-    if is_numeric and not isinstance(value, int | float):
+    if key.rpartition(".")[2] in _NUMBERS and not isinstance(value, int | float):
         raise UserError(f"{key} must be a number, got {value!r}.")
     if _SECTIONS.fullmatch(key) and not isinstance(value, Mapping | None):
         raise UserError(f"{key} is a group of settings. Set one of them, such as {key}.type.")
