@@ -72,6 +72,10 @@ class FcaNetSearch(AttentionResNet):
         return self.stages[-1][-1].attn
 
     @property
+    def choice(self) -> FrequencyChoice:
+        return self._last_gate.choice
+
+    @property
     def frequencies(self) -> list[tuple[int, int]]:
         """Each group's likeliest (u, v) so far."""
-        return [_PAIRS[index] for index in self._last_gate.choice.logits.argmax(1)]
+        return [_PAIRS[index] for index in self.choice.logits.argmax(1)]

@@ -11,7 +11,15 @@ import pytest
 import pywt
 import torch
 import torch.nn.functional as F
-from helpers import BRIEF, configured, mmortho, randomise_norms, relative_error, weights_of
+from helpers import (
+    BRIEF,
+    configured,
+    mmortho,
+    randomise_norms,
+    refusal,
+    relative_error,
+    weights_of,
+)
 from torch import nn
 
 from mmortho import UserError
@@ -111,6 +119,8 @@ def test_a_search_ends_with_the_option_that_trains_its_fcanet(colours, here, cap
     ]
     small += ["train_dataloader.num_workers=0", "val_dataloader.num_workers=0"]
     options = ["--data", colours, *BRIEF, "--batch-size", 4, "--cfg-options", *small]
+    frozen = refusal("train", "fcanet_search50_in1k", *options, "model.backbone.frozen_stages=4")
+    assert "cannot search" in frozen
     mmortho("train", "fcanet_search50_in1k", "--work-dir", "search", *options)
     found = json.loads((here / "search/frequencies.json").read_text())
     logits = weights_of("search/epoch_1.pth")["backbone.layer4.1.attn.choice.logits"]
