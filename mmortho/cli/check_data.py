@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..data.images import check_images, measure_pixel_range
+    from ..data.images import check_images, measure_pixel_range, require_scale
     from ..data.layouts import find_layout, require_shared_classes
     from ..data.sharing import shared_reads
     from ..data.summary import describe, summarise
@@ -40,6 +40,8 @@ def run(args: argparse.Namespace) -> None:
         print(describe(summary), flush=True)
     images = [(sample.path, sample.size) for split in splits.values() for sample in split.samples]
     check_images(images, decode=True)
+    for split in splits.values():
+        require_scale((sample.path for sample in split.samples), pixel_range)
     print(json.dumps(summary) if args.json else f"All {len(images)} images decode.")
     if sheet:
         from ..data.pictures import contact_sheet, save_picture

@@ -19,7 +19,7 @@ MAX_PIXELS = 80_000_000
 Size = tuple[int, int]  # (width, height)
 QUARTER_TURNS = (5, 6, 7, 8)  # The EXIF orientations that swap the sides
 _MAY_BE_DEEP = (".png", ".tif", ".tiff", ".pgm")
-_OPENED, _DECODED = 512, 64
+_OPENED, _DECODED, _COMPARED = 512, 64, 16
 
 
 @contextmanager
@@ -85,18 +85,40 @@ def _deep_values(image: Image.Image, path: str | Path) -> np.ndarray:
     return values
 
 
+def _spread_of_deep(paths: Iterable[str]) -> Iterator[tuple[str, np.ndarray]]:
+    candidates = sorted(path for path in paths if path.lower().endswith(_MAY_BE_DEEP))
+    for index in np.random.default_rng(0).permutation(len(candidates))[:_OPENED]:
+        # Checking the images will report a faulty one.
+        with suppress(UserError), _opened(path := candidates[index]) as image:
+            if _is_deep(image):
+                yield path, _deep_values(image, path)
+
+
 def measure_pixel_range(paths: Iterable[str]) -> tuple[float, float] | None:
     """One range for a data set's deep images, from a spread of them; None if none is found."""
-    candidates = sorted(path for path in paths if path.lower().endswith(_MAY_BE_DEEP))
+    return range_of(values for _, values in islice(_spread_of_deep(paths), _DECODED))
 
-    def deep() -> Iterator[np.ndarray]:
-        for index in np.random.default_rng(0).permutation(len(candidates))[:_OPENED]:
-            # Checking the images will report a faulty one.
-            with suppress(UserError), _opened(candidates[index]) as image:
-                if _is_deep(image):
-                    yield _deep_values(image, candidates[index])
 
-    return range_of(islice(deep(), _DECODED))
+def _other_scale(name: str | Path, values: np.ndarray, pixel_range: PixelRange) -> str | None:
+    if not lies_outside(values, pixel_range):
+        return None
+    return (
+        f"{name}: its values run from {values.min():g} to {values.max():g}, "
+        f"but the model's from {pixel_range[0]:g} to {pixel_range[1]:g}."
+    )
+
+
+def require_scale(paths: Iterable[str], pixel_range: PixelRange | None) -> None:
+    """Refuses a split that is mostly of another scale. A few overexposed images may stay."""
+    if not pixel_range:
+        return
+    spread = islice(_spread_of_deep(paths), _COMPARED)
+    verdicts = [_other_scale(path, values, pixel_range) for path, values in spread]
+    if 2 * len(faults := [fault for fault in verdicts if fault]) > len(verdicts):
+        raise UserError(
+            f"{faults[0]} Scale the images of that split likewise, or train with a wider "
+            "train_dataloader.dataset.pixel_range."
+        )
 
 
 def _pixels(
@@ -104,11 +126,9 @@ def _pixels(
 ) -> np.ndarray:
     if _is_deep(image) if path else image.mode.startswith(("I", "F")):
         values = _deep_values(image, path or "")
-        if strict and pixel_range and lies_outside(values, pixel_range):
-            raise UserError(
-                f"{path or 'An image'}: its values run from {values.min():g} to {values.max():g}, "
-                f"but the model's from {pixel_range[0]:g} to {pixel_range[1]:g}. Scale it likewise."
-            )
+        name = path or "An image"
+        if strict and pixel_range and (fault := _other_scale(name, values, pixel_range)):
+            raise UserError(f"{fault} Scale it likewise.")
         grey_or_colour = np.atleast_3d(as_bytes(values, pixel_range))
         return grey_or_colour.repeat(3 // grey_or_colour.shape[2], axis=2)
     ImageOps.exif_transpose(image, in_place=True)

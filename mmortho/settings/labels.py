@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from mmengine.config import Config
 
 from ..data.datasets import source_of
-from ..data.images import measure_pixel_range
+from ..data.images import measure_pixel_range, require_scale
 from ..data.layouts import require_shared_classes
 from ..data.records import Split, class_name
 from ..data.summary import all_classes, describe, summarise
@@ -84,6 +84,8 @@ def _fit_pixel_range(run: Run, splits: Mapping[str, Split]) -> None:
     run.pixel_range = next((each for each in known if each is not None), None)
     if run.pixel_range is None and "train" in splits:
         run.pixel_range = measure_pixel_range(sample.path for sample in splits["train"].samples)
+    for split in splits.values():
+        require_scale((sample.path for sample in split.samples), run.pixel_range)
     for dataset in our_datasets(run.cfg).values():
         dataset.pixel_range = run.pixel_range and tuple(run.pixel_range)
 

@@ -82,6 +82,28 @@ def test_the_scale_is_named_and_travels_in_the_checkpoint(shapes, here, capsys):
             assert DATASETS.build(loader.dataset)[0]["inputs"].max() > 100
 
 
+def test_a_split_of_another_scale_is_refused_but_not_a_bright_image(here):
+    def save(paths, scale):
+        for path in paths:
+            grey = np.resize(GREY, Image.open(path).size[::-1])
+            Image.fromarray(grey.astype(np.uint16) * scale).save(path)
+
+    for split in "train", "val":
+        document = coco(4)
+        for image in document["images"]:
+            image["file_name"] = f"{split}{image['id']}.png"
+        write_coco(f"data/{split}/labels.json", document, f"data/{split}")
+    training, scored = (sorted(Path("data", name).glob("*.png")) for name in ("train", "val"))
+    save(training, 16)
+    save(scored, 15)
+    save(scored[:1], 257)
+    train = ["train", small_config(here, "faster"), "--data", "data", *BRIEF]
+    mmortho(*train, "--work-dir", "run")
+    save(scored, 257)
+    for command in train, ["test", "run/epoch_1.pth", "--data", "data"], ["check-data", "data"]:
+        assert "to 65535, but the model's from 0 to 4096" in refusal(*command)
+
+
 def test_format_1_keeps_its_scale():
     Image.fromarray(GREY.astype(np.uint16) * 16).save("deep.png")
     Image.fromarray(GREY // 16).save("as_it_was_read.png")
